@@ -1,6 +1,9 @@
 package checkpoint
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // version is written into both stored forms. Every earlier one must stay readable.
 const version = 1
@@ -17,6 +20,12 @@ type Mark struct {
 	// TopicID and Anchor tell this log from another with the same name.
 	TopicID string `json:"topicId,omitempty"`
 	Anchor  Anchor `json:"anchor,omitzero"`
+	// Epoch is a leader epoch in which the log had come as far as [Mark.Reached].
+	// It shows a truncation. It is nil where the broker gave none.
+	Epoch *int32 `json:"epoch,omitempty"`
+	// Cut reports that records past Offset were read, and then went from the log.
+	// Nothing else could tell a restart so.
+	Cut bool `json:"cut,omitempty"`
 
 	// Format names the format that wrote Decoder, which is its decoder's state.
 	Format  string `json:"format,omitempty"`
@@ -30,6 +39,9 @@ type Mark struct {
 	// Fresh reports that what precedes Offset was never delivered.
 	Fresh bool `json:"fresh,omitempty"`
 }
+
+// Reached returns one past the anchored record, or Offset if there is none.
+func (m Mark) Reached() int64 { return cmp.Or(m.Anchor.Next, m.Offset) }
 
 // Anchor identifies a record by its content. The zero Anchor identifies none.
 type Anchor struct {
@@ -76,7 +88,7 @@ func (m Mark) Metadata() string {
 		text = encode(metadata{version, m})
 	}
 	if len(text) > maxMetadata {
-		text = encode(metadata{version, Mark{Offset: m.Offset, TopicID: m.TopicID, Anchor: m.Anchor, Fresh: m.Fresh}})
+		text = encode(metadata{version, Mark{Offset: m.Offset, TopicID: m.TopicID, Anchor: m.Anchor, Epoch: m.Epoch, Cut: m.Cut, Fresh: m.Fresh}})
 	}
 	return string(text)
 }

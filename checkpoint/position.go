@@ -16,6 +16,10 @@ type Position struct {
 	Resume Mark `json:"resume"`
 	// Last is the end of what was delivered. Nothing up to it is delivered again.
 	Last Point `json:"last"`
+	// Newest identifies the newest record that was read, and NewestEpoch is its leader
+	// epoch. They show a log that has changed between Resume and Last. Either may be missing.
+	Newest      Anchor `json:"newest,omitzero"`
+	NewestEpoch *int32 `json:"newestEpoch,omitempty"`
 	// Whole reports that transactions were delivered whole, each at the place of its end.
 	Whole bool `json:"whole,omitempty"`
 }

@@ -6,22 +6,42 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
+
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
+const (
+	// commitEvery spaces requests, so that many partitions share each one.
+	commitEvery = 100 * time.Millisecond
+	// renewEvery is how often an unchanged commit is sent again, in units of
+	// StallAfter. Before Kafka 2.1, commits expire even while their group runs.
+	renewEvery = 12
+)
+
 var errNotOwner = errors.New("this member no longer owns the partition")
 
-// committer sends one partition's commits, one at a time, without holding up delivery.
+// committer sends the commits of all partitions, one request at a time, without holding up delivery.
 type committer struct {
-	p     *partition
-	woken chan struct{}
+	r       *run
+	woken   chan struct{} // something is owed
+	hurried chan struct{} // and someone waits for it
 
-	mu sync.Mutex
+	mu   sync.Mutex // also guards each commitSlot
+	owed map[*commitSlot]bool
+}
+
+// commitSlot is one assignment's part of the committer.
+type commitSlot struct {
+	p *partition
 	commitState
-	// want is the newest flushed mark. It is still owed while its offset is above committed.
-	want    checkpoint.Mark
-	settled chan struct{} // closed while nothing is owed
+
+	found kafka.Commit    // what the assignment began with
+	want  checkpoint.Mark // the newest flushed mark, or else found
+	// revision counts the requests to send want. A commit settles only the revision that it carried.
+	revision int
+	settled  chan struct{} // closed once nothing is owed; nil if nothing ever was
 }
 
 type commitState struct {
@@ -31,41 +51,71 @@ type commitState struct {
 	failure           error
 }
 
-func (c *committer) init(p *partition) {
-	c.p, c.woken, c.settled = p, make(chan struct{}, 1), make(chan struct{})
-	c.committed, c.want.Offset = -1, -1
-	close(c.settled)
+func newCommitter(r *run) *committer {
+	return &committer{r: r, woken: make(chan struct{}, 1), hurried: make(chan struct{}, 1), owed: map[*commitSlot]bool{}}
 }
 
-// found notes the commit that the assignment began with.
-func (c *committer) found(offset int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.committed, c.want.Offset = offset, offset
+func (s *commitSlot) init(p *partition) { s.p, s.committed, s.want.Offset = p, -1, -1 }
+
+// lock returns the committer, locked.
+func (s *commitSlot) lock() *committer {
+	s.p.r.committer.mu.Lock()
+	return s.p.r.committer
+}
+
+// begin notes the commit that the assignment began with.
+func (s *commitSlot) begin(found kafka.Commit) {
+	defer s.lock().mu.Unlock()
+	s.found, s.committed, s.want = found, found.Offset, checkpoint.ParseCommit(found.Offset, found.Metadata)
 }
 
 // offer asks for a mark to be committed, unless that would move the commit back.
-func (c *committer) offer(m checkpoint.Mark) {
-	c.mu.Lock()
+func (s *commitSlot) offer(m checkpoint.Mark) {
+	c := s.lock()
 	defer c.mu.Unlock()
-	if m.Offset <= c.want.Offset || !c.p.r.grouped {
-		return
-	}
-	if c.want.Offset == c.committed {
-		c.settled = make(chan struct{})
-	}
-	c.want = m
-	select {
-	case c.woken <- struct{}{}:
-	default:
+	if m.Offset > s.want.Offset {
+		s.want = m
+		c.owe(s)
 	}
 }
 
+// renew asks for the present commit to be sent again, if there is one.
+func (s *commitSlot) renew() {
+	c := s.lock()
+	defer c.mu.Unlock()
+	c.owe(s)
+}
+
+// markCut notes in the commit that the log has lost records below reached, if a restart could not see that.
+func (s *commitSlot) markCut(reached int64) {
+	c := s.lock()
+	defer c.mu.Unlock()
+	if reached > s.want.Offset {
+		s.want.Cut = true
+		c.owe(s)
+	}
+}
+
+// owe needs c.mu.
+func (c *committer) owe(s *commitSlot) {
+	if !c.r.grouped || s.want.Offset < 0 {
+		return
+	}
+	if s.revision++; !c.owed[s] {
+		c.owed[s], s.settled = true, make(chan struct{})
+	}
+	signal(c.woken)
+}
+
 // await reports whether everything offered was committed before ctx ended.
-func (c *committer) await(ctx context.Context) bool {
-	c.mu.Lock()
-	settled := c.settled
+func (s *commitSlot) await(ctx context.Context) bool {
+	c := s.lock()
+	settled, owed := s.settled, c.owed[s]
 	c.mu.Unlock()
+	if !owed {
+		return s.p.owner.Err() == nil
+	}
+	signal(c.hurried)
 	select {
 	case <-settled:
 		return true
@@ -74,63 +124,116 @@ func (c *committer) await(ctx context.Context) bool {
 	}
 }
 
-func (c *committer) state() commitState {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.commitState
+func (s *commitSlot) state() commitState {
+	defer s.lock().mu.Unlock()
+	return s.commitState
 }
 
-func (c *committer) run() {
-	p := c.p
+func (c *committer) run(ctx context.Context) {
+	renewal := time.NewTicker(renewEvery * c.r.cfg.StallAfter)
+	defer renewal.Stop()
+	retries := newBackoff(ctx, 2*time.Second, 0)
 	for {
 		select {
-		case <-p.owner.Done():
+		case <-ctx.Done():
 			return
+		case <-renewal.C:
+			for _, p := range c.r.partitions() {
+				p.commits.renew()
+			}
+			continue
 		case <-c.woken:
 		}
-		if err := retry(p.owner, c.try); err != nil {
-			if p.owner.Err() == nil {
-				p.r.end(p.r.brokerError(p.id, "committing", err))
-				p.lose()
-			}
+		pause, hurried := commitEvery, c.hurried
+		if c.send(ctx) {
+			retries.Reset()
+		} else if pause, hurried = retries.NextBackOff(), nil; pause == backoff.Stop {
 			return
 		}
-	}
-}
-
-func (c *committer) try(ctx context.Context) error {
-	c.mu.Lock()
-	mark, owed := c.want, c.want.Offset > c.committed
-	c.mu.Unlock()
-	if !owed {
-		return nil
-	}
-	err := c.send(ctx, mark)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.failure = err; err != nil {
-		if c.failures++; c.failingSince.IsZero() {
-			c.failingSince = time.Now()
+		select {
+		case <-ctx.Done():
+		case <-hurried:
+		case <-time.After(pause):
 		}
-		return err
 	}
-	c.committed, c.failingSince = mark.Offset, time.Time{}
-	if c.commits++; c.committed == c.want.Offset {
-		close(c.settled)
-	}
-	return nil
 }
 
-func (c *committer) send(ctx context.Context, mark checkpoint.Mark) error {
-	p := c.p
-	// Kafka checks the generation, and not who owns the partition. A partition is
+// send tries everything that is owed once. It reports false if all of that failed.
+func (c *committer) send(ctx context.Context) bool {
+	// Kafka checks the generation, and not who owns a partition. A partition is
 	// given up before the generation in which another gets it, so reading the
 	// generation first and ownership second makes the broker refuse a late commit.
-	member, generation := p.r.client.GroupMetadata()
-	if member != p.member || generation < 0 || p.owner.Err() != nil {
-		return errNotOwner
+	id, generation := c.r.client.GroupMetadata()
+	sent := c.take()
+	commits, failed := map[kafka.Partition]kafka.Commit{}, map[*commitSlot]error{}
+	for s, was := range sent {
+		switch p := kafka.Partition(s.p.id); {
+		case s.p.member != id || generation < 0 || s.p.owner.Err() != nil:
+			failed[s] = errNotOwner
+		case was.want.Offset == was.found.Offset && !was.want.Cut:
+			commits[p] = was.found // whoever wrote its metadata
+		default:
+			commits[p] = kafka.CommitOf(was.want)
+		}
 	}
-	return p.r.client.Commit(ctx, p.r.cfg.Group, kafka.Member{ID: member, Generation: generation},
-		map[kafka.Partition]kafka.Commit{kafka.Partition(p.id): {Offset: mark.Offset, Metadata: mark.Metadata()}})
+	ctx, cancel := context.WithTimeout(ctx, kafka.RequestTimeout)
+	defer cancel()
+	refused := c.r.client.Commit(ctx, c.r.cfg.Group, kafka.Member{ID: id, Generation: generation}, commits)
+
+	progress := len(sent) == 0
+	for s, was := range sent {
+		err := failed[s]
+		if err == nil {
+			err = refused[kafka.Partition(s.p.id)]
+		}
+		if c.settle(s, &was, err); kafka.Fatal(err) && s.p.owner.Err() == nil {
+			c.r.end(c.r.brokerError(s.p.id, "committing", err))
+			s.p.lose()
+		}
+		progress = progress || err == nil
+	}
+	return progress
+}
+
+// take copies what is owed, and forgets the assignments that are over.
+func (c *committer) take() map[*commitSlot]commitSlot {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	copies := make(map[*commitSlot]commitSlot, len(c.owed))
+	for s := range c.owed {
+		if s.p.owner.Err() != nil {
+			delete(c.owed, s)
+		} else {
+			copies[s] = *s
+		}
+	}
+	return copies
+}
+
+// settle records what came of sending was.
+func (c *committer) settle(s, was *commitSlot, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.failure = err; err != nil {
+		if s.failures++; s.failingSince.IsZero() {
+			s.failingSince = time.Now()
+		}
+	} else if s.failingSince = (time.Time{}); was.want.Offset > s.committed {
+		s.committed = was.want.Offset
+		s.commits++
+	}
+	if err != nil || s.revision != was.revision {
+		signal(c.woken)
+		return
+	}
+	delete(c.owed, s)
+	close(s.settled)
+}
+
+// signal wakes the goroutine that receives from ch, which must have room for one.
+func signal(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
 }

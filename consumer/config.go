@@ -68,8 +68,9 @@ type Config struct {
 
 	// Limits bounds one message.
 	Limits codec.Limits
-	// BufferBytes bounds what is fetched and not yet handled. It is shared out
-	// among the partitions, and one that has used its share pauses. Default 128 MiB.
+	// BufferBytes bounds what is fetched and not yet handled, once decompressed. The
+	// partitions that have a backlog share it, and one that has used its share pauses.
+	// Default 128 MiB.
 	BufferBytes int
 	// HeldBytes bounds unfinished split messages, rows that await a schema and
 	// open transactions, over all partitions. Past it Run fails. Default 256 MiB.
@@ -83,8 +84,8 @@ type Config struct {
 	StopGrace time.Duration
 	// SessionTimeout is how long the group waits for a silent member. Default 45 s.
 	SessionTimeout time.Duration
-	// KafkaOptions are passed to franz-go. Those for fetching, offsets and
-	// rebalancing have no effect or are refused.
+	// KafkaOptions are passed to franz-go, such as [kgo.Rack] and [kgo.WithHooks].
+	// Those for fetch sizes, offsets and rebalancing have no effect or are refused.
 	KafkaOptions []kgo.Opt
 }
 

@@ -29,9 +29,6 @@ var (
 	refusedFor = 3 * time.Second
 )
 
-// requestTimeout bounds one try of a request that is retried.
-const requestTimeout = 10 * time.Second
-
 func (c *Config) mechanism() sasl.Mechanism {
 	auth := scram.Auth{User: c.User, Pass: string(c.Password)}
 	switch c.Mechanism {
@@ -68,8 +65,8 @@ func (c *Config) clientOptions() []kgo.Opt {
 }
 
 // connect returns a client that has reached the cluster, and the bounds of each
-// partition at that moment.
-func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, map[kafka.Partition]kafka.Bounds, error) {
+// partition at that moment, or why its leader did not give them.
+func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, map[kafka.Partition]kafka.Answer[kafka.Bounds], error) {
 	// A batch holds a message, its framing, and perhaps its neighbours.
 	maxBatch := min(cmp.Or(c.Limits.MessageBytes, 96<<20), 1<<30) + 16<<20
 	client, err := kafka.New(maxBatch, append(c.clientOptions(), extra...)...)
@@ -81,7 +78,7 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 		return nil, nil, err
 	}
 
-	var bounds map[kafka.Partition]kafka.Bounds
+	var bounds map[kafka.Partition]kafka.Answer[kafka.Bounds]
 	var cause error
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, connectFor)
@@ -89,7 +86,10 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 	err = retry(limited, func(ctx context.Context) error {
 		err := client.Refresh(ctx, c.Topics...)
 		if err == nil {
-			bounds, err = client.Bounds(ctx, client.Partitions(c.Topics...)...)
+			limited, cancel := context.WithTimeout(ctx, 2*surveyStep)
+			defer cancel()
+			bounds = client.AllBounds(limited, client.Partitions(c.Topics...)...)
+			err = noLeaderReached(bounds)
 		}
 		if err != nil && (cause == nil || ctx.Err() == nil) {
 			cause = err
@@ -104,6 +104,27 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 		return nil, nil, cmp.Or(ctx.Err(), c.explain(cause))
 	}
 	return client, bounds, nil
+}
+
+// noLeaderReached returns an error if the answers show the cluster to be unusable.
+// Trouble with only some partitions is theirs alone.
+func noLeaderReached(bounds map[kafka.Partition]kafka.Answer[kafka.Bounds]) error {
+	var unreachable error
+	reached := false
+	for p, a := range bounds {
+		switch {
+		case kafka.Fatal(a.Err):
+			return &kafka.TopicError{Topic: p.Topic, Err: a.Err}
+		case a.Err == nil:
+			reached = true
+		case !kafka.FromBroker(a.Err):
+			unreachable = a.Err
+		}
+	}
+	if reached {
+		return nil
+	}
+	return unreachable
 }
 
 // refuseOptions fails on the options that a later one cannot undo.
@@ -168,10 +189,17 @@ func (c *Config) unreachable() string {
 
 // retry repeats a request until it succeeds, is refused for good, or ctx ends.
 func retry(ctx context.Context, request func(context.Context) error) error {
-	return backoff.Retry(func() error {
-		try, cancel := context.WithTimeout(ctx, requestTimeout)
+	return retryWithoutTimeout(ctx, func(ctx context.Context) error {
+		try, cancel := context.WithTimeout(ctx, kafka.RequestTimeout)
 		defer cancel()
-		err := request(try)
+		return request(try)
+	})
+}
+
+// retryWithoutTimeout is for a request that may fetch records, and so takes as long as the link needs.
+func retryWithoutTimeout(ctx context.Context, request func(context.Context) error) error {
+	return backoff.Retry(func() error {
+		err := request(ctx)
 		if kafka.Fatal(err) {
 			return backoff.Permanent(err)
 		}

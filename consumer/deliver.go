@@ -9,7 +9,6 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
 // deliver queues events that one Write must not split: a transaction, or a
@@ -118,7 +117,13 @@ func (w *worker) save() error {
 	if w.host.store == nil {
 		return nil
 	}
-	position := checkpoint.Position{Topic: w.id.Topic, Partition: w.id.ID, Resume: w.resume, Last: w.last, Whole: w.txns != nil}
+	newest := w.stream.Trail()
+	if w.stored.Anchor.Next > newest.Anchor.Next {
+		newest = w.stored.Trail
+	}
+	position := checkpoint.Position{
+		Topic: w.id.Topic, Partition: w.id.ID, Resume: w.resume, Last: w.last, Newest: newest.Anchor, NewestEpoch: newest.Epoch, Whole: w.txns != nil,
+	}
 	w.unflushed = true
 	return w.call("saving the position", func() error { return w.host.store.Save(w.ctx, position.Bytes()) })
 }
@@ -152,12 +157,8 @@ func (w *worker) checkpoint() error {
 	if err := w.write(); err != nil {
 		return err
 	}
-	mark := checkpoint.Mark{Offset: w.next, TopicID: topicID(w.r.client, w.id.Topic)}
-	if w.record != nil {
-		mark.Anchor = kafka.AnchorOf(w.record)
-	} else {
-		mark.Anchor = w.stream.Anchor(w.next - 1)
-	}
+	trail := w.stream.Trail()
+	mark := checkpoint.Mark{Offset: w.next, TopicID: w.topicID, Anchor: trail.Anchor, Epoch: trail.Epoch}
 	if mark.Decoder = slices.Clone(w.reader.State()); mark.Decoder != nil {
 		mark.Format = w.cfg.Format.Name
 	}
@@ -168,6 +169,7 @@ func (w *worker) checkpoint() error {
 		mark.Barrier = w.aligner.lastBarrier()
 	}
 	w.tracker.Checkpoint(mark)
+	w.expectFirst()
 	w.marked, w.anchored, w.view.position = w.next, true, w.next
 	err := w.commitIfDue(w.host.store != nil)
 	w.markAt = time.Now().Add(w.cfg.CheckpointEvery)
@@ -196,7 +198,7 @@ func (w *worker) commitIfDue(always bool) error {
 	if due {
 		w.tracker.Flushed()
 		w.view.resume = mark.Offset
-		w.committer.offer(mark)
+		w.commits.offer(mark)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// groupOptions leave franz-go the membership, and nothing else.
+// groupOptions make the client a member that fetches nothing: the [kafka.Fetcher] has its own.
 func (c *Config) groupOptions() []kgo.Opt {
 	balancer := kgo.CooperativeStickyBalancer()
 	if c.AlignDDL {
@@ -109,7 +109,7 @@ func (r *run) assign(member string, added []Partition) {
 		}
 		p := r.newPartition(id, member)
 		if r.ends != nil {
-			p.finishAt(r.ends[kafka.Partition(id)].End)
+			r.setEnd(p)
 		}
 		if r.cfg.AlignDDL {
 			if r.aligners[id.Topic] == nil {

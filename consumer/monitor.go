@@ -1,9 +1,11 @@
 package consumer
 
 import (
-	"context"
 	"fmt"
+	"sync"
 	"time"
+
+	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
 const (
@@ -16,6 +18,12 @@ const (
 
 // watchLogs keeps the forecasts fresh. It has its own goroutine, so no sink can silence it.
 func (r *run) watchLogs() {
+	if r.grouped {
+		r.surveyor.refreshSettings(r.ctx)
+	}
+	close(r.surveyed)
+	var probes sync.WaitGroup
+	defer probes.Wait()
 	last := time.Now()
 	ticker := time.NewTicker(min(checkOftenEvery, r.cfg.StallAfter/2))
 	defer ticker.Stop()
@@ -30,15 +38,11 @@ func (r *run) watchLogs() {
 			continue
 		}
 		last = time.Now()
-		ctx, cancel := context.WithTimeout(r.ctx, requestTimeout)
-		err := r.client.Refresh(ctx, r.cfg.Topics...)
-		cancel()
+		err := r.client.Refresh(r.ctx, r.cfg.Topics...)
 		r.mu.Lock()
 		r.unreachable = err
 		r.mu.Unlock()
-		if r.grouped {
-			r.checkRetention(r.ctx, partitions)
-		} else {
+		if r.checkLogs(partitions, &probes); !r.grouped {
 			r.assignAll()
 		}
 	}
@@ -56,54 +60,100 @@ func (r *run) checkInterval(partitions []*partition) time.Duration {
 	return min(checkEvery, r.cfg.StallAfter/4)
 }
 
-// checkRetention forecasts each partition that has found its place, and warns.
-func (r *run) checkRetention(ctx context.Context, partitions []*partition) {
-	from := map[Partition]int64{}
-	for _, p := range partitions {
-		if offset := p.restartOffset(); offset >= 0 {
-			from[p.id] = offset
+// checkLogs forecasts each partition that has found its place, and warns.
+func (r *run) checkLogs(partitions []*partition, probes *sync.WaitGroup) {
+	ids := make([]kafka.Partition, len(partitions))
+	for i, p := range partitions {
+		ids[i] = kafka.Partition(p.id)
+	}
+	logs := r.surveyor.refresh(r.ctx, ids)
+	for i, p := range partitions {
+		log, asked := logs[ids[i]]
+		if r.ctx.Err() != nil || !asked {
+			continue
+		}
+		if log.Err != nil { // it shows as an unknown forecast, and as a stall
+			p.mu.Lock()
+			if time.Since(p.outlook.at) > r.cfg.StallAfter && p.outlook.forecast.Risk == RiskNone {
+				p.outlook.forecast = unknownForecast
+			}
+			p.mu.Unlock()
+			continue
+		}
+		if o := p.forecast(log.Value); r.grouped && p.needsProbe(&o) {
+			probes.Go(func() {
+				defer p.probing.Store(false)
+				_ = r.surveyor.probe(p.stopping, p.id, o.from, o.log) // if it fails, the forecast stays unknown
+			})
 		}
 	}
-	if len(from) == 0 {
-		return
-	}
-	limited, cancel := context.WithTimeout(ctx, lastWords)
-	defer cancel()
-	outlooks, _ := r.surveyor.survey(limited, from) // a failure shows as an unknown forecast, and as a stall
-	if ctx.Err() != nil {
-		return
-	}
-	for _, p := range partitions {
-		o, ok := outlooks[p.id]
-		p.mu.Lock()
-		if ok {
-			p.outlook = o
-		} else if time.Since(p.outlook.at) > r.cfg.StallAfter && p.outlook.forecast.Risk == RiskNone {
-			p.outlook.forecast = unknownForecast
-		}
-		position, fetching := p.live.position, p.live.stream != nil
-		p.mu.Unlock()
+}
 
-		var n Notice
-		switch risk := o.forecast.Risk; {
-		case !ok:
-			continue
-		case risk == RiskLost && (!fetching || r.cfg.AcceptDataLoss && position >= o.log.Start):
-			continue // the fetch reports it as data loss
-		case risk == RiskLost:
-			n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf(
-				"offsets %d-%d are purged and not committed; whatever of them is not yet delivered and flushed would be lost by a restart", o.from, o.log.Start-1))
-		case risk >= RiskWarning:
-			n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets and %s behind", o.forecast, o.lag, roughly(o.lagTime)))
-		case risk == RiskUnknown && o.lagTime > max(r.cfg.StallAfter, 2*r.cfg.CheckpointEvery):
-			n = p.id.notice(RetentionUnknown, o.from, fmt.Sprintf(
-				"it is %s behind, and the broker does not tell its retention; set Config.Retention (--retention) to be warned before a purge", roughly(o.lagTime)))
-		default:
-			continue
+// needsProbe reports whether the first needed record should be fetched apart from
+// the stream. That is a last resort, since it competes with the stream for the link.
+func (p *partition) needsProbe(o *outlook) bool {
+	if !o.unseen || o.from != p.unseenAt {
+		p.unseenAt, p.unseenSince = -1, o.at
+		if o.unseen {
+			p.unseenAt = o.from
 		}
-		n.Forecast = o.forecast
-		r.notices.stand(n)
+		return false
 	}
+	held := o.from >= o.log.End // by an open transaction
+	if !held && o.at.Sub(p.unseenSince) < p.r.cfg.StallAfter || !p.probing.CompareAndSwap(false, true) {
+		return false
+	}
+	p.unseenSince = o.at
+	return true
+}
+
+// forecast renews the partition's outlook, and warns. It does no I/O.
+func (p *partition) forecast(log kafka.Bounds) outlook {
+	from := p.restartOffset()
+	if from < 0 {
+		return outlook{}
+	}
+	p.mu.Lock()
+	first, position, stream := p.firsts.at(from, p.live.position), p.live.position, p.live.stream
+	p.mu.Unlock()
+	var perOffset float64
+	if stream != nil {
+		stream.Saw(log)
+		perOffset = stream.Stats().BytesPerRecord
+	}
+	cfg, o := p.r.cfg, p.r.surveyor.assess(p.id, log, first, perOffset)
+
+	p.mu.Lock()
+	shown, was := o, p.outlook
+	if o.unseen && (was.forecast.Risk > max(o.forecast.Risk, RiskNone) || o.forecast.Risk == RiskUnknown && !was.unseen && was.forecast.Risk == RiskNone) {
+		// The record is mostly on its way. A warning stands until it comes, and no risk for one check.
+		shown.forecast, shown.lagTime = was.forecast, was.lagTime
+	}
+	p.outlook = shown
+	p.mu.Unlock()
+
+	var n Notice
+	switch risk := o.forecast.Risk; {
+	case !p.r.grouped:
+		return o // a Tail never resumes, and needs the outlook only to name stalls
+	case risk == RiskLost && (stream == nil || cfg.AcceptDataLoss && position >= o.log.Start):
+		return o // the fetch reports it as data loss
+	case risk == RiskLost:
+		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf(
+			"offsets %d-%d are purged and not committed; whatever of them is not yet delivered and flushed would be lost by a restart", o.from, o.log.Start-1))
+	case risk >= RiskWarning && o.unseen:
+		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets behind", o.forecast, o.lag))
+	case risk >= RiskWarning:
+		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets and %s behind", o.forecast, o.lag, roughly(o.lagTime)))
+	case risk == RiskUnknown && o.lagTime > max(cfg.StallAfter, 2*cfg.CheckpointEvery) && (o.asked || time.Since(p.r.began) > cfg.StallAfter):
+		n = p.id.notice(RetentionUnknown, o.from, fmt.Sprintf(
+			"it is %s behind, and the broker does not tell its retention; set Config.Retention (--retention) to be warned before a purge", roughly(o.lagTime)))
+	default:
+		return o
+	}
+	n.Forecast = o.forecast
+	p.r.notices.stand(n)
+	return o
 }
 
 // restartOffset is where a restart would begin, or -1 while that is not known.
@@ -111,7 +161,7 @@ func (p *partition) restartOffset() int64 {
 	p.mu.Lock()
 	resume, stored := p.live.resume, p.live.stored
 	p.mu.Unlock()
-	if committed := p.committer.state().committed; committed >= 0 && !stored && resume >= 0 {
+	if committed := p.commits.state().committed; committed >= 0 && !stored && resume >= 0 {
 		return committed
 	}
 	return resume

@@ -16,6 +16,12 @@ import (
 // finishBatchFor is how long a stop lets Each go on with the rest of its batch.
 const finishBatchFor = time.Second
 
+// Special values of partition.end.
+const (
+	noEnd      = math.MaxInt64
+	endUnknown = noEnd - 1 // it is to finish at the log's end, which its leader has yet to tell
+)
+
 // partition is one assignment of one partition, as other goroutines see it.
 type partition struct {
 	r       *run
@@ -29,14 +35,20 @@ type partition struct {
 	owner, stopping context.Context
 	lose, stop      context.CancelFunc
 
-	committer committer
-	end       atomic.Int64 // the offset to finish at
-	poked     chan struct{}
-	finished  atomic.Bool
-	done      chan struct{} // closed after the sink is
+	commits  commitSlot
+	end      atomic.Int64 // the offset to finish at
+	poked    chan struct{}
+	finished atomic.Bool
+	done     chan struct{} // closed after the sink is
+
+	// Used by the monitor: since when the record at unseenAt has been awaited, and whether it is being probed for.
+	unseenAt    int64
+	unseenSince time.Time
+	probing     atomic.Bool
 
 	mu      sync.Mutex
 	live    live
+	firsts  firstRecords
 	outlook outlook
 	stall   Stall
 }
@@ -46,7 +58,7 @@ type activity int
 
 const (
 	awaitingFormer activity = iota // the last assignment's call has not returned
-	opening                        // asking the broker where to begin
+	opening                        // asking the brokers where to begin, or whether the log has changed
 	reading
 	waiting // for records
 	inSink
@@ -58,8 +70,11 @@ const (
 type live struct {
 	activity activity
 	since    time.Time // when the activity began
-	trouble  error     // why the decoder is retrying
-	stream   *kafka.Stream
+	trouble  error     // why the decoder, or a request, is being retried
+	// denial is why streams have been ending since deniedSince. It is nil once one lasts.
+	denial      error
+	deniedSince time.Time
+	stream      *kafka.Stream
 
 	position int64 // every record before it has been handled or is held
 	resume   int64 // where a restart would begin if there were no commit, or by a stored position
@@ -82,21 +97,18 @@ type live struct {
 
 // newPartition must be called with r.mu held.
 func (r *run) newPartition(id Partition, member string) *partition {
-	p := &partition{r: r, id: id, member: member, poked: make(chan struct{}, 1), done: make(chan struct{})}
+	p := &partition{r: r, id: id, member: member, unseenAt: -1, poked: make(chan struct{}, 1), done: make(chan struct{})}
 	p.owner, p.lose = context.WithCancel(context.WithoutCancel(r.ctx))
 	p.stopping, p.stop = context.WithCancel(p.owner)
-	p.end.Store(math.MaxInt64)
+	p.end.Store(noEnd)
 	p.live = live{since: time.Now(), position: -1, resume: -1}
-	p.committer.init(p)
+	p.commits.init(p)
 	return p
 }
 
 func (p *partition) finishAt(end int64) {
 	p.end.Store(end)
-	select {
-	case p.poked <- struct{}{}:
-	default:
-	}
+	signal(p.poked)
 }
 
 // stopped is true as soon as the run's context ends, so no Write begins after that.
@@ -125,10 +137,7 @@ func (p *partition) run(former *partition) {
 	if p.stopped() {
 		return
 	}
-	var wg sync.WaitGroup
-	wg.Go(p.committer.run)
-	wg.Go(func() {
-		<-p.stopping.Done()
+	context.AfterFunc(p.stopping, func() {
 		select {
 		case <-p.owner.Done():
 		case <-time.After(min(finishBatchFor, p.r.cfg.StopGrace/2)):
@@ -142,17 +151,18 @@ func (p *partition) run(former *partition) {
 	if err != nil && !p.interrupted(err) {
 		p.r.end(err)
 	}
+	if p.r.logChanged() {
+		p.commits.renew() // Kafka drops a deleted topic's commits, and a restart would take it for new
+	}
 	// What was flushed before a failure is still safe to commit.
 	ctx, cancel := context.WithTimeout(p.owner, lastWords)
-	if !p.committer.await(ctx) && p.owner.Err() == nil {
+	if !p.commits.await(ctx) && p.owner.Err() == nil {
 		p.r.notices.raise(p.id.notice(Interrupted, -1, "the last commit did not get through; what followed the one before it will be delivered again"))
 	}
 	cancel()
 	if err := w.close(); err != nil && p.owner.Err() == nil {
 		p.r.end(&HandlerError{p.id, fmt.Errorf("closing the sink: %w", err)})
 	}
-	p.lose()
-	wg.Wait()
 }
 
 // interrupted reports whether err comes only of the partition's being stopped or lost.

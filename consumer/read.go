@@ -46,7 +46,7 @@ func (w *worker) read(rec *codec.Record) error {
 	if err := w.trackHeld(rec); err != nil {
 		return err
 	}
-	w.next, w.record = rec.Offset+1, rec
+	w.next = rec.Offset + 1
 	if len(w.pending) > 0 {
 		w.pendingBytes += len(rec.Key) + len(rec.Value)
 	} else {
@@ -59,10 +59,7 @@ func (w *worker) read(rec *codec.Record) error {
 	case !w.anchored && w.cfg.CheckpointEvery == 0 && w.overdueCheckpoint(rec.Time):
 		return cmp.Or(w.write(), w.cfg.noCheckpoint(w.id, w.view.unknown.describe()))
 	case len(w.pending) >= w.cfg.BatchEvents || w.pendingBytes >= batchBytes:
-		if err := w.write(); err != nil {
-			return err
-		}
-		return w.markIfDue()
+		return w.write()
 	}
 	return nil
 }

@@ -34,10 +34,13 @@ type run struct {
 	cancel context.CancelFunc
 
 	// Set before any partition starts.
-	client   *kafka.Client
-	fetcher  *kafka.Fetcher
-	surveyor *surveyor
-	atStart  map[kafka.Partition]kafka.Bounds
+	client    *kafka.Client
+	fetcher   *kafka.Fetcher
+	surveyor  *surveyor
+	committer *committer
+	began     time.Time
+	atStart   map[kafka.Partition]kafka.Answer[kafka.Bounds]
+	surveyed  chan struct{} // closed once the retention settings were first asked for
 
 	held     atomic.Int64 // bytes, over all partitions
 	ddlNoted sync.Map     // topics that have had their UnalignedDDL notice
@@ -45,7 +48,7 @@ type run struct {
 	mu       sync.Mutex
 	err      error
 	dead     *InvalidatedError
-	ends     map[kafka.Partition]kafka.Bounds // where to finish; nil to go on for ever
+	ends     map[kafka.Partition]kafka.Answer[kafka.Bounds] // where to finish; nil to go on for ever
 	owned    map[Partition]*partition
 	latest   map[Partition]*partition // each one's last assignment, which may still be closing
 	aligners map[string]*aligner
@@ -58,7 +61,7 @@ type run struct {
 
 func newRun(ctx context.Context, cfg *Config, h Handler, grouped bool) *run {
 	r := &run{
-		cfg: cfg, handler: h, grouped: grouped, notices: newNotifier(cfg), changed: time.Now(),
+		cfg: cfg, handler: h, grouped: grouped, notices: newNotifier(cfg), began: time.Now(), changed: time.Now(), surveyed: make(chan struct{}),
 		owned: map[Partition]*partition{}, latest: map[Partition]*partition{}, aligners: map[string]*aligner{},
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
@@ -82,14 +85,17 @@ func (r *run) run() error {
 		return err
 	}
 	r.client, r.atStart = client, bounds
-	r.fetcher, r.surveyor = client.NewFetcher(r.cfg.BufferBytes), newSurveyor(r.cfg, client)
+	r.fetcher, r.surveyor, r.committer = client.Fetch(r.cfg.BufferBytes), newSurveyor(r.cfg, client, bounds), newCommitter(r)
+	r.surveyor.boundsOnly = !r.grouped
 	if r.cfg.UntilEnd {
 		r.ends = bounds
 	}
 
 	var wg sync.WaitGroup
+	committing, stopCommitting := context.WithCancel(context.Background())
 	if r.grouped {
 		wg.Go(r.join)
+		wg.Go(func() { r.committer.run(committing) })
 	} else {
 		r.assignAll()
 	}
@@ -102,12 +108,12 @@ func (r *run) run() error {
 	r.mu.Unlock()
 	r.revoke(all)
 	r.awaitCalls(all)
+	stopCommitting()
 	if r.grouped {
 		ctx, cancel := context.WithTimeout(context.Background(), lastWords)
 		_ = client.LeaveGroupContext(ctx) // if this fails, the session times out
 		cancel()
 	}
-	r.fetcher.Close()
 	client.Close()
 	wg.Wait()
 	r.notices.release(time.Now())
@@ -162,20 +168,30 @@ func (r *run) invalidate(ctx context.Context, dead *InvalidatedError) {
 	if !first || r.cfg.UntilEnd {
 		return
 	}
-	var ends map[kafka.Partition]kafka.Bounds
-	if err := retry(ctx, func(ctx context.Context) (err error) {
-		ends, err = r.client.Bounds(ctx, r.client.Partitions(r.cfg.Topics...)...)
-		return err
-	}); err != nil {
-		r.end(nil)
-		return
-	}
+	ends := r.client.AllBounds(ctx, r.client.Partitions(r.cfg.Topics...)...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.ends = ends
 	for _, p := range r.owned {
-		p.finishAt(ends[kafka.Partition(p.id)].End)
+		r.setEnd(p)
 	}
+}
+
+// setEnd tells p where to finish. It needs r.mu.
+func (r *run) setEnd(p *partition) {
+	if log := r.ends[kafka.Partition(p.id)]; log.Err != nil {
+		p.finishAt(endUnknown)
+	} else {
+		p.finishAt(log.Value.End)
+	}
+}
+
+// logChanged reports whether a changed log is what ends the run.
+func (r *run) logChanged() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, changed := errors.AsType[*LogChangedError](r.err)
+	return changed
 }
 
 // checkFinished ends a run that has ends to reach, once it has reached them.

@@ -8,7 +8,9 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -38,7 +40,7 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 	case c.Format.NewDecoder == nil && to.mode != startEarliest:
 		return &ConfigError{"Format", "is not set, and is needed to find a checkpoint"}
 	}
-	client, bounds, err := c.connect(ctx)
+	client, _, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -60,26 +62,48 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 		return err
 	}
 
-	var plan []Move
-	for _, p := range all {
-		mark, _, err := c.locate(ctx, client, Partition(p), to, bounds[p])
-		if err != nil {
+	plan, marks := make([]Move, len(all)), make([]checkpoint.Mark, len(all))
+	group, groupCtx := errgroup.WithContext(ctx) // all at once, so that they share requests
+	for i, p := range all {
+		group.Go(func() (err error) {
+			plan[i], marks[i], err = c.planMove(groupCtx, client, Partition(p), commits[p].Offset, to)
 			return err
-		}
-		m := Move{Partition: Partition(p), From: commits[p].Offset, To: mark.Offset, Skipped: mark.Offset - bounds[p].Start}
-		if m.From >= 0 {
-			m.Skipped, m.Replayed = max(m.To-m.From, 0), max(min(m.From, bounds[p].End)-m.To, 0)
-		}
-		plan, commits[p] = append(plan, m), kafka.Commit{Offset: mark.Offset, Metadata: mark.Metadata()}
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, p := range all {
+		commits[p] = kafka.CommitOf(marks[i])
 	}
 	if !confirm(slices.Clone(plan)) {
 		return nil
 	}
 	return c.ask(ctx, func(ctx context.Context) error {
-		err := client.Commit(ctx, c.Group, kafka.Outsider, commits)
-		if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
-			return backoff.Permanent(fmt.Errorf("%w; stop them first", ErrGroupActive))
+		for p, err := range client.Commit(ctx, c.Group, kafka.Outsider, commits) {
+			if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
+				return backoff.Permanent(fmt.Errorf("%w; stop them first", ErrGroupActive))
+			}
+			return fmt.Errorf("%v: %w", Partition(p), err)
 		}
-		return err
+		return nil
 	})
+}
+
+func (c *Config) planMove(ctx context.Context, client *kafka.Client, p Partition, commit int64, to Start) (Move, checkpoint.Mark, error) {
+	var log kafka.Bounds
+	if err := c.ask(ctx, func(ctx context.Context) (err error) {
+		if log, err = client.Bounds(ctx, kafka.Partition(p)); err != nil {
+			return fmt.Errorf("%v: %w", p, err)
+		}
+		return nil
+	}); err != nil {
+		return Move{}, checkpoint.Mark{}, err
+	}
+	mark, _, err := c.locate(ctx, client, p, to, log)
+	m := Move{Partition: p, From: commit, To: mark.Offset, Skipped: mark.Offset - log.Start}
+	if m.From >= 0 {
+		m.Skipped, m.Replayed = max(m.To-m.From, 0), max(min(m.From, log.End)-m.To, 0)
+	}
+	return m, mark, err
 }

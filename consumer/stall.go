@@ -2,8 +2,11 @@ package consumer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
@@ -20,6 +23,10 @@ type Cause string
 // The causes of a stall.
 const (
 	BrokerUnreachable Cause = "broker-unreachable" // fetches or requests fail
+	NoLeader          Cause = "no-leader"          // no broker leads the partition
+	Throttled         Cause = "throttled"          // a quota slows the fetches
+	BrokerSlow        Cause = "broker-slow"        // records are in the log, and fetches do not bring them
+	OpenTransaction   Cause = "open-transaction"   // a Kafka transaction holds back what follows its start
 	NotInGroup        Cause = "not-in-group"       // brokers answer, but the group gives no assignment
 	CommitsFailing    Cause = "commits-failing"    // the broker refuses commits
 	ProducerStalled   Cause = "producer-stalled"   // the producer has stopped sending checkpoints
@@ -49,7 +56,7 @@ func (r *run) watchStalls() {
 		now, current := time.Now(), map[*partition]*stallWatch{}
 		r.notices.release(now.Add(-noticeEvery))
 		for _, p := range r.partitions() {
-			current[p] = cmp.Or(watches[p], &stallWatch{progressed: now, sampled: now})
+			current[p] = cmp.Or(watches[p], &stallWatch{progressed: now, sampled: now, led: now, supplied: now})
 			stall := current[p].diagnose(p, now)
 			p.mu.Lock()
 			was := p.stall
@@ -101,6 +108,10 @@ type stallWatch struct {
 	end     int64     // the log's, at the last look
 	reached time.Time // when the partition had last read up to that
 
+	led      time.Time // when it last had a leader
+	position int64
+	supplied time.Time // when it last was not waiting for records that are in the log
+
 	sampled  time.Time
 	sinkTime time.Duration
 	lagTime  time.Duration
@@ -129,10 +140,19 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 		s.reached = now
 	}
 	s.end = stats.End
+	if v.position != s.position || v.position >= s.end || v.activity != waiting && v.activity != opening {
+		s.position, s.supplied = v.position, now
+	}
+	if p.r.client.Leader(kafka.Partition(p.id)) >= 0 && !errors.Is(v.trouble, kerr.LeaderNotAvailable) {
+		s.led = now
+	}
+	lasts := func(since time.Time) bool {
+		return !since.IsZero() && now.Sub(since) > min(cfg.StallAfter, outageAfter)
+	}
 	long := func(since time.Time) bool { return !since.IsZero() && now.Sub(since) > cfg.StallAfter }
 	ago := func(since time.Time) string { return roughly(now.Sub(since)) }
 
-	commits := p.committer.state()
+	commits := p.commits.state()
 	switch {
 	case v.activity == awaitingFormer && long(v.since):
 		return Stall{SinkBlocked, "a cancelled call from its last assignment has not returned, so it cannot be opened; make the handler heed its context"}
@@ -142,14 +162,18 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 			detail += ", held up by " + cmp.Or(lanes.blockers(), "none of its lanes")
 		}
 		return Stall{SinkBlocked, fmt.Sprintf("%s; nothing from offset %d on can be committed", detail, max(v.position, 0))}
-	case stats.Trouble != nil && now.Sub(stats.Answered) > min(cfg.StallAfter, outageAfter):
-		return Stall{BrokerUnreachable, fmt.Sprintf("fetches have failed for %s: %v; still trying", ago(stats.Answered), stats.Trouble)}
-	case v.activity == waiting && long(stats.Answered) && long(v.since):
-		return Stall{BrokerUnreachable, fmt.Sprintf("the broker has answered no fetch for %s; still trying", ago(stats.Answered))}
+	case v.activity != atEnd && lasts(s.led):
+		return Stall{NoLeader, fmt.Sprintf("it has had no leader for %s; restore a broker that holds one of its replicas", ago(s.led))}
+	case v.activity != atEnd && lasts(stats.FailingSince):
+		return Stall{BrokerUnreachable, fmt.Sprintf("fetches have failed for %s: %v; still trying", ago(stats.FailingSince), stats.Failure)}
 	case long(commits.failingSince):
 		return Stall{CommitsFailing, fmt.Sprintf("commits have failed for %s: %v; still trying", ago(commits.failingSince), commits.failure)}
+	case v.activity == opening && v.trouble != nil && lasts(v.since):
+		return Stall{BrokerUnreachable, fmt.Sprintf("the brokers have not confirmed its place for %s: %v; still trying", ago(v.since), v.trouble)}
 	case v.activity == opening && long(v.since):
 		return Stall{BrokerUnreachable, fmt.Sprintf("the brokers have not said where to begin for %s; still trying", ago(v.since))}
+	case v.denial != nil && lasts(v.deniedSince):
+		return Stall{BrokerUnreachable, fmt.Sprintf("fetches have failed for %s: %v; still trying", ago(v.deniedSince), v.denial)}
 	case v.activity == reading && long(v.since):
 		return Stall{DecoderBlocked, fmt.Sprintf("decoding has waited for %s: %v", ago(v.since), cmp.Or(v.trouble, errNoReturn))}
 	case v.activity == aligning && long(v.since):
@@ -158,7 +182,7 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 		return Stall{}
 	}
 
-	caughtUp := v.activity == waiting && stats.End >= 0 && v.position >= stats.End
+	caughtUp := v.activity == waiting && v.position >= s.end
 	expected := cfg.Format.Checkpoints && (cfg.CheckpointEvery == 0 || !v.lastCheckpoint.IsZero())
 	checkpointed := later(v.opened, v.lastCheckpoint)
 	overdue := expected && long(checkpointed)
@@ -168,6 +192,17 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 	case s.busy && !caughtUp && (overdue || s.slipping && o.lagTime > cfg.StallAfter+cfg.CheckpointEvery):
 		return Stall{SinkSlow, fmt.Sprintf("the sink is busy nearly all the time, and the commit is %s behind and not gaining; "+
 			"make the handler faster, batch its writes, or use ByKey", roughly(o.lagTime))}
+	case v.activity == waiting && !o.heldSince.IsZero() && v.position >= o.log.End && (long(o.heldSince) || overdue && o.at.After(o.heldSince)):
+		return heldByTransaction(o.log, now.Sub(o.heldSince))
+	case !s.busy && v.position < s.end && !stats.ThrottledSince.IsZero() && (long(stats.ThrottledSince) || long(s.supplied) || overdue):
+		return Stall{Throttled, fmt.Sprintf("the broker has throttled fetches for %s, and %d offsets wait; raise the quota of this user or client id",
+			ago(stats.ThrottledSince), s.end-v.position)}
+	case long(s.supplied):
+		return Stall{BrokerSlow, fmt.Sprintf("offsets %d-%d are in the log, and no fetch has brought them for %s; check the link's bandwidth, and any tiered storage",
+			v.position, s.end-1, ago(s.supplied))}
+	case overdue && v.activity == waiting && v.position < s.end && now.Sub(s.reached) > cfg.StallAfter/2 && v.unknown.count == 0:
+		return Stall{BrokerSlow, fmt.Sprintf("fetches are too slow to have reached a checkpoint in %s, and %d offsets wait; check the link's bandwidth",
+			ago(checkpointed), s.end-v.position)}
 	case long(v.heldSince):
 		return Stall{Unfinished, fmt.Sprintf("offset %d has waited %s for %s, and holds the commit back", v.hold.Offset, ago(v.heldSince), v.hold.Reason)}
 	case overdue && !v.lastCheckpoint.IsZero() && v.unknown.count == 0 && v.lastRecord.After(checkpointed) && now.Sub(s.reached) < cfg.StallAfter/2:
@@ -177,11 +212,16 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 			ago(checkpointed), v.unknown.describe(), cfg.checkpointRemedy())}
 	case overdue && caughtUp:
 		return Stall{ProducerStalled, fmt.Sprintf("the log is fully read, and no checkpoint has come for %s; an idle source still sends them, so check the producer's task", ago(checkpointed))}
-	case v.position >= stats.End-1 && !v.clockMoved.IsZero() && v.clockSeen.Sub(v.clockMoved) > cfg.StallAfter:
+	case v.position >= s.end-1 && !v.clockMoved.IsZero() && v.clockSeen.Sub(v.clockMoved) > cfg.StallAfter:
 		return Stall{SourceFrozen, fmt.Sprintf("checkpoints arrive, but the source's time has stood at %s for %s; the producer is running and not advancing",
 			v.sourceTime.Format(time.RFC3339), ago(v.clockMoved))}
 	}
 	return Stall{}
+}
+
+func heldByTransaction(log kafka.Bounds, open time.Duration) Stall {
+	return Stall{OpenTransaction, fmt.Sprintf("a Kafka transaction has been open at offset %d for at least %s, and holds back %d offsets while they age; "+
+		"have its producer end it, or abort it with kafka-transactions.sh", log.End, roughly(open), log.Written-log.End)}
 }
 
 func later(a, b time.Time) time.Time {

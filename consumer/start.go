@@ -47,7 +47,7 @@ const checkpointWithin = 10 * time.Minute
 // locate finds a start within a log's bounds, and reports whether it is a
 // checkpoint, which may be committed.
 func (c *Config) locate(ctx context.Context, client *kafka.Client, p Partition, s Start, log kafka.Bounds) (checkpoint.Mark, bool, error) {
-	mark := checkpoint.Mark{Offset: log.End, TopicID: topicID(client, p.Topic), Fresh: true}
+	mark := checkpoint.Mark{Offset: log.End, TopicID: client.Topic(p.Topic).HexID(), Epoch: log.KnownEpoch(), Fresh: true}
 	switch s.mode {
 	case startNowhere:
 		return mark, false, fmt.Errorf("%v: %w; if that is expected, choose a place with seek or Config.Start", p, ErrNoCommit)
@@ -56,9 +56,9 @@ func (c *Config) locate(ctx context.Context, client *kafka.Client, p Partition, 
 		return mark, false, nil
 	case startAt:
 		if err := retry(ctx, func(ctx context.Context) error {
-			offset, err := client.OffsetAt(ctx, kafka.Partition(p), s.at)
-			if err == nil && offset >= 0 {
-				mark.Offset = min(max(offset, log.Start), log.End)
+			first, err := client.FirstAt(ctx, kafka.Partition(p), s.at)
+			if err == nil && first.Offset >= 0 {
+				mark.Offset = min(max(first.Offset, log.Start), log.End)
 			}
 			return err
 		}); err != nil {
@@ -103,9 +103,9 @@ func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 	reader, err := codec.NewReader(s.cfg.Format, codec.Options{Limits: s.cfg.Limits})
 	var out codec.Output
 	for err == nil && from < end {
-		err = retry(ctx, func(ctx context.Context) error {
+		err = retryWithoutTimeout(ctx, func(ctx context.Context) error {
 			var unavailable error
-			sample, err := s.client.Read(ctx, s.p, from, 1<<20, func(rec *codec.Record) bool {
+			sample, err := s.client.Read(ctx, s.p, kafka.Span{From: from, Bytes: 1 << 20}, func(rec *codec.Record) bool {
 				if rec.Offset >= end {
 					return false
 				}
@@ -120,9 +120,6 @@ func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 			})
 			if kafka.Unreadable(err) {
 				return backoff.Permanent(err)
-			}
-			if err == nil && unavailable == nil && sample.Next == from {
-				sample.Next = end // compaction left nothing here
 			}
 			if err = errors.Join(err, unavailable); err == nil {
 				from = sample.Next
@@ -157,12 +154,4 @@ func (c *Config) checkpointRemedy() string {
 		return timed
 	}
 	return c.Format.CheckpointHint + "; or " + timed
-}
-
-// topicID is empty where the broker has no topic ids.
-func topicID(client *kafka.Client, topic string) string {
-	if id := client.Topic(topic).ID; id != [16]byte{} {
-		return fmt.Sprintf("%x", id)
-	}
-	return ""
 }

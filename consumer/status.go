@@ -33,6 +33,9 @@ type PartitionStatus struct {
 	LagTime  time.Duration
 	Forecast Forecast
 
+	// Stall says what stops the partition. In [Watch], that is what a look from outside can show.
+	Stall Stall
+
 	// The rest comes from a running consumer, and is zero in [Watch]. Counts begin
 	// at the partition's assignment.
 
@@ -40,8 +43,7 @@ type PartitionStatus struct {
 	LastCheckpoint time.Time // when one was last read
 	SourceTime     time.Time // the newest time that the source has sent
 	// Idle reports a healthy partition whose source has nothing to say.
-	Idle  bool
-	Stall Stall
+	Idle bool
 
 	Events, OversizedRows   uint64
 	Commits, CommitFailures uint64
@@ -71,7 +73,7 @@ func (p *partition) status() PartitionStatus {
 	p.mu.Lock()
 	v, o, stall := p.live, p.outlook, p.stall
 	p.mu.Unlock()
-	commits := p.committer.state()
+	commits := p.commits.state()
 	s := o.status(p.id, commits.committed)
 	s.Position, s.LastCheckpoint, s.SourceTime, s.Stall = v.position, v.lastCheckpoint, v.sourceTime, stall
 	s.Events, s.OversizedRows, s.Commits, s.CommitFailures = v.events, v.oversized, commits.commits, commits.failures
@@ -79,7 +81,7 @@ func (p *partition) status() PartitionStatus {
 	if v.stream != nil {
 		stats := v.stream.Stats()
 		s.QueuedBytes, s.LogEnd = stats.Queued, max(s.LogEnd, stats.End)
-		s.Idle = stall.Cause == "" && v.activity == waiting && stats.End >= 0 && v.position >= stats.End &&
+		s.Idle = stall.Cause == "" && v.activity == waiting && v.position >= s.LogEnd &&
 			time.Since(v.lastEvent) > p.r.cfg.StallAfter
 	}
 	return s

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -12,47 +11,51 @@ import (
 )
 
 const (
-	// settingsFor is how long a topic's retention settings, or their refusal, are trusted.
-	settingsFor = time.Minute
+	// surveyStep bounds each request of a survey, so that a silent broker costs only its own answers.
+	surveyStep = 3 * time.Second
 	// probeBytes is enough records to give a mean size.
 	probeBytes = 64 << 10
 )
 
-// surveyor asks the brokers what a forecast needs.
+// surveyor gathers what forecasts need, in a few requests for all partitions.
 type surveyor struct {
 	cfg    *Config
 	client *kafka.Client
+	// boundsOnly leaves out settings and sizes, for a run that makes no forecast.
+	boundsOnly bool
 
-	mu       sync.Mutex
-	settings map[string]topicSettings
-	logs     map[Partition]*logSurvey
-}
-
-type topicSettings struct {
-	asked     time.Time
-	retention kafka.Retention // zero if the broker refused
+	mu         sync.Mutex
+	settingsAt time.Time // when every topic's settings were last answered for
+	topics     map[string]*topicSurvey
+	logs       map[Partition]*logSurvey
 }
 
 // logSurvey is what is remembered of one partition.
 type logSurvey struct {
-	mu      sync.Mutex
-	history forecast.History
-	// No offset from probedFrom up to next holds a record. If found, next does, stamped oldest.
-	probedFrom, next int64
-	found            bool
-	oldest           time.Time
-	bytes, offsets   float64 // of recent probes
+	bounds kafka.Bounds
+	// heldSince is when an open transaction was first seen at bounds.End, or zero.
+	heldSince     time.Time
+	diskPerOffset float64 // the log's size over its length, or 0
+	history       forecast.History
+
+	probed                     firstRecord // the last probe's result; no record precedes its offset
+	probedOpen                 bool        // it is in a transaction that was open, and may yet be aborted
+	probedBytes, probedRecords float64     // of recent probes
 }
 
 // outlook is the result of a survey. The zero outlook knows nothing.
 type outlook struct {
-	at       time.Time
-	log      kafka.Bounds
-	from     int64
+	at        time.Time
+	log       kafka.Bounds
+	heldSince time.Time // as in logSurvey
+	from      int64     // the first offset that a restart would need
+	// unseen reports that the record there has not been fetched, so its age is not known.
+	unseen   bool
 	lag      int64
 	lagTime  time.Duration
 	forecast Forecast
 	limits   forecast.Limits
+	asked    bool // a broker has answered the request for the limits
 }
 
 func (o *outlook) status(p Partition, committed int64) PartitionStatus {
@@ -60,178 +63,130 @@ func (o *outlook) status(p Partition, committed int64) PartitionStatus {
 		return PartitionStatus{Partition: p, LogStart: -1, Committed: committed, LogEnd: -1, Forecast: unknownForecast}
 	}
 	return PartitionStatus{
-		Partition: p, LogStart: o.log.Start, Committed: committed, LogEnd: o.log.End, Lag: o.lag, LagTime: o.lagTime, Forecast: o.forecast,
+		Partition: p, LogStart: o.log.Start, Committed: committed, LogEnd: o.log.Written, Lag: o.lag, LagTime: o.lagTime, Forecast: o.forecast,
 	}
 }
 
-func newSurveyor(cfg *Config, client *kafka.Client) *surveyor {
-	return &surveyor{cfg: cfg, client: client, settings: map[string]topicSettings{}, logs: map[Partition]*logSurvey{}}
+func newSurveyor(cfg *Config, client *kafka.Client, bounds map[kafka.Partition]kafka.Answer[kafka.Bounds]) *surveyor {
+	s := &surveyor{cfg: cfg, client: client, topics: map[string]*topicSurvey{}, logs: map[Partition]*logSurvey{}}
+	for _, topic := range cfg.Topics {
+		s.topics[topic] = &topicSurvey{}
+	}
+	s.noteBounds(bounds)
+	return s
 }
 
+// log needs s.mu.
 func (s *surveyor) log(p Partition) *logSurvey {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.logs[p] == nil {
 		s.logs[p] = &logSurvey{}
 	}
 	return s.logs[p]
 }
 
-// survey forecasts each partition from the offset that a restart would begin at,
-// or from the log's start for -1. It leaves out those that it could not probe.
-func (s *surveyor) survey(ctx context.Context, from map[Partition]int64) (map[Partition]outlook, error) {
-	all := s.client.Partitions(s.cfg.Topics...)
-	bounds, err := s.client.Bounds(ctx, all...)
-	if err != nil {
-		return nil, err
-	}
-	now := time.Now()
-
-	var mu sync.Mutex
-	var wg sync.WaitGroup
-	samples := map[Partition]forecast.Sample{}
-	for p, offset := range from {
-		log, ok := bounds[kafka.Partition(p)]
-		if !ok {
-			continue
-		}
-		if offset < 0 {
-			offset = log.Start
-		}
-		wg.Go(func() {
-			sample, failure := s.log(p).probe(ctx, s.client, p, offset, log)
-			mu.Lock()
-			defer mu.Unlock()
-			if err = errors.Join(err, failure); failure == nil {
-				sample.At = now
-				samples[p] = sample
-			}
-		})
-	}
-	wg.Wait()
-
-	var sizes map[kafka.Partition]int64 // asked for only if a size limit applies
-	outlooks := make(map[Partition]outlook, len(samples))
-	for p, sample := range samples {
-		limits, topicBytes := s.limits(ctx, p.Topic)
-		if sample.Next < sample.End && (limits.Bytes > 0 || topicBytes > 0) {
-			if sizes == nil {
-				sizes = s.client.Sizes(ctx, all...)
-			}
-			if size := sizes[kafka.Partition(p)]; size > 0 && sample.End > sample.Start {
-				// The backlog's own records may be larger than the log's mean.
-				sample.BytesPerOffset = max(sample.BytesPerOffset, float64(size)/float64(sample.End-sample.Start))
-			}
-			if share := shareOf(p, topicBytes, sample.BytesPerOffset, bounds, sizes); share > 0 && (limits.Bytes <= 0 || share < limits.Bytes) {
-				limits.Bytes = share
-			}
-		}
-		outlooks[p] = s.log(p).forecast(sample, limits)
-	}
-	return outlooks, err
-}
-
-// shareOf gives p its part of a limit on the whole topic, in proportion to its
-// size. A partition of unknown size is taken to have records like p's.
-func shareOf(p Partition, topicBytes int64, perOffset float64, bounds map[kafka.Partition]kafka.Bounds, sizes map[kafka.Partition]int64) int64 {
-	var own, total float64
-	for q, log := range bounds {
-		size := float64(sizes[q])
-		if size == 0 {
-			size = float64(log.End-log.Start) * perOffset
-		}
-		if q.Topic == p.Topic {
-			total += size
-		}
-		if Partition(q) == p {
-			own = size
-		}
-	}
-	if topicBytes <= 0 || total == 0 {
-		return 0
-	}
-	return int64(float64(topicBytes) * own / total)
-}
-
-// limits returns the limits of each partition, and that of the whole topic.
-func (s *surveyor) limits(ctx context.Context, topic string) (forecast.Limits, int64) {
+// refresh returns the partitions' bounds. Now and then it also renews the settings,
+// and the bounds of the topics' other partitions, which share a limit with these.
+func (s *surveyor) refresh(ctx context.Context, partitions []kafka.Partition) map[kafka.Partition]kafka.Answer[kafka.Bounds] {
 	s.mu.Lock()
-	settings := s.settings[topic]
+	stale := !s.boundsOnly && time.Since(s.settingsAt) > settingsFor
 	s.mu.Unlock()
-	if time.Since(settings.asked) > settingsFor {
-		retention, err := s.client.Retention(ctx, topic)
-		if err == nil {
-			settings.retention = retention
-		}
-		if err == nil || kafka.Fatal(err) {
-			settings.asked = time.Now()
-		}
-		s.mu.Lock()
-		s.settings[topic] = settings
-		s.mu.Unlock()
+	if stale {
+		partitions = s.client.Partitions(s.cfg.Topics...)
 	}
-	user, broker, service := s.cfg.Retention, settings.retention, s.cfg.Format.Service
-	limits := forecast.Limits{Age: user.Age, Bytes: user.PartitionBytes}
-	if limits.Age == 0 {
-		if limits.Age = broker.Age; service.RetentionTime > 0 && (broker.Age <= 0 || service.RetentionTime < broker.Age) {
-			limits.Age = service.RetentionTime
-		}
+	limited, cancel := context.WithTimeout(ctx, surveyStep)
+	defer cancel()
+	bounds := s.client.AllBounds(limited, partitions...)
+	if s.noteBounds(bounds); stale {
+		s.refreshSettings(ctx)
 	}
-	topicBytes := user.TopicBytes
-	if user.PartitionBytes == 0 && user.TopicBytes == 0 {
-		limits.Bytes, topicBytes = broker.Bytes, service.RetentionBytes
-	} else if limits.Bytes == 0 {
-		limits.Bytes = -1
-	}
-	limits.Confirmed = broker != kafka.Retention{} || user.Age != 0 && (user.PartitionBytes != 0 || user.TopicBytes != 0)
-	return limits, topicBytes
+	return bounds
 }
 
-// probe finds the first record from offset on. Offsets that hold only
-// transaction markers or aborted records are not lag.
-func (l *logSurvey) probe(ctx context.Context, client *kafka.Client, p Partition, offset int64, log kafka.Bounds) (forecast.Sample, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if offset < l.probedFrom || offset > l.next || l.next > log.End {
-		l.probedFrom, l.next, l.found = offset, offset, false
+func (s *surveyor) noteBounds(bounds map[kafka.Partition]kafka.Answer[kafka.Bounds]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p, a := range bounds {
+		if a.Err == nil {
+			s.log(Partition(p)).setBounds(a.Value)
+		}
 	}
-	for !l.found && l.next >= log.Start && l.next < log.End {
-		got, err := client.Read(ctx, kafka.Partition(p), l.next, probeBytes, func(rec *codec.Record) bool {
-			l.next, l.oldest, l.found = rec.Offset, rec.Time, true
+	s.addUp()
+}
+
+func (l *logSurvey) setBounds(b kafka.Bounds) {
+	if b.End == b.Written {
+		l.heldSince = time.Time{}
+	} else if l.heldSince.IsZero() || b.End != l.bounds.End {
+		l.heldSince = time.Now()
+	}
+	if l.probedOpen && b.End > l.probed.offset {
+		l.probed, l.probedOpen = firstRecord{}, false
+	}
+	l.bounds = b
+}
+
+// assess forecasts p from its first needed record, and does no I/O. perOffset is
+// the mean size of records that were fetched, or 0.
+func (s *surveyor) assess(p Partition, log kafka.Bounds, first firstRecord, perOffset float64) outlook {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, topic := s.log(p), s.topics[p.Topic]
+	l.setBounds(log)
+	first = l.completed(first)
+	if perOffset == 0 && l.probedRecords > 0 {
+		perOffset = l.probedBytes / l.probedRecords
+	}
+	// The backlog's own records may be larger than the log's mean.
+	sample := forecast.Sample{At: time.Now(), Start: log.Start, End: log.Written, Next: first.offset, BytesPerOffset: max(perOffset, l.diskPerOffset)}
+	if first.from < log.Start {
+		sample.Next = first.from
+	}
+	o := outlook{
+		at: sample.At, log: log, heldSince: l.heldSince, from: sample.Next, lag: max(sample.End-sample.Next, 0),
+		limits: topic.limits(s.cfg, l, sample.BytesPerOffset), asked: topic.answered,
+	}
+	if o.lag > 0 && first.found && first.time.UnixMilli() > 0 {
+		sample.Oldest, o.lagTime = first.time, max(sample.At.Sub(first.time), 0)
+	}
+	history := &l.history
+	if o.unseen = o.lag > 0 && !first.found && sample.Next >= log.Start; o.unseen {
+		history = &forecast.History{} // a sample with no age would bend the rates
+	}
+	o.forecast = graded(history.Add(sample, o.limits), sample.Next < sample.Start)
+	return o
+}
+
+// completed adds what a probe found to what is known of a first record.
+func (l *logSurvey) completed(first firstRecord) firstRecord {
+	if p := l.probed; !first.found && p.from <= first.offset && first.offset <= p.offset && p.offset <= l.bounds.Written {
+		return firstRecord{first.from, p.found, p.offset, p.time}
+	}
+	return first
+}
+
+// probe fetches the first record from offset on, for assess to use. Offsets that hold only
+// transaction markers or aborted records are not lag, but those of an open transaction are.
+func (s *surveyor) probe(ctx context.Context, p Partition, offset int64, log kafka.Bounds) error {
+	s.mu.Lock()
+	l := s.log(p)
+	first := l.completed(firstRecord{from: offset, offset: offset})
+	s.mu.Unlock()
+	for !first.found && first.offset >= log.Start && first.offset < log.Written {
+		span := kafka.Span{From: first.offset, Bytes: probeBytes, Open: first.offset >= log.End}
+		got, err := s.client.Read(ctx, kafka.Partition(p), span, func(rec *codec.Record) bool {
+			first = firstRecord{offset, true, rec.Offset, rec.Time}
 			return false
 		})
 		if err != nil {
-			return forecast.Sample{}, err
+			return err
 		}
-		l.bytes, l.offsets = 0.9*l.bytes+float64(got.Bytes), 0.9*l.offsets+float64(got.Offsets)
-		switch {
-		case l.found:
-		case got.Next > l.next:
-			l.next = got.Next
-		default:
-			l.next = log.End
+		if !first.found {
+			first.offset = got.Next
 		}
+		s.mu.Lock()
+		l.probed, l.probedOpen = first, span.Open
+		l.probedBytes, l.probedRecords = 0.9*l.probedBytes+float64(got.Bytes), 0.9*l.probedRecords+float64(got.Records)
+		s.mu.Unlock()
 	}
-	sample := forecast.Sample{Start: log.Start, End: log.End, Next: l.next}
-	if offset < log.Start {
-		sample.Next = offset
-	}
-	if l.found && l.oldest.UnixMilli() > 0 {
-		sample.Oldest = l.oldest
-	}
-	if l.offsets > 0 {
-		sample.BytesPerOffset = l.bytes / l.offsets
-	}
-	return sample, nil
-}
-
-func (l *logSurvey) forecast(s forecast.Sample, limits forecast.Limits) outlook {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	o := outlook{at: s.At, log: kafka.Bounds{Start: s.Start, End: s.End}, from: s.Next, lag: max(s.End-s.Next, 0), limits: limits}
-	if o.lag > 0 && !s.Oldest.IsZero() {
-		o.lagTime = max(s.At.Sub(s.Oldest), 0)
-	}
-	o.forecast = graded(l.history.Add(s, limits), s.Next < s.Start)
-	return o
+	return nil
 }

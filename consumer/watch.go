@@ -2,19 +2,28 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"sync"
 	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
+
+// probeWithin is how long a report waits for the records that give each lag its age.
+const probeWithin = 30 * time.Second
 
 // Watch yields the lag and forecast of every partition, at once and then at each
 // interval, until ctx ends. It does not join the group, so it works whether or
 // not the consumer is running. Rates are known from the second report on.
 //
-// A failure to connect ends it; a later error does not. cfg.Format may be left
-// out, and only supplies the service's limits.
+// A failure to connect ends it; a later error does not. A partition that cannot be
+// checked has an unknown forecast, and a Stall that says why. cfg.Format may be
+// left out, and only supplies the service's limits.
 func Watch(ctx context.Context, cfg Config, interval time.Duration) iter.Seq2[[]PartitionStatus, error] {
 	return func(yield func([]PartitionStatus, error) bool) {
 		c, err := cfg.prepare(asObserver)
@@ -27,13 +36,9 @@ func Watch(ctx context.Context, cfg Config, interval time.Duration) iter.Seq2[[]
 			return
 		}
 		defer client.Close()
-		s := newSurveyor(c, client)
+		s := newSurveyor(c, client, nil)
 		for {
-			var report []PartitionStatus
-			err := c.ask(ctx, func(ctx context.Context) (err error) {
-				report, err = s.report(ctx)
-				return err
-			})
+			report, err := s.report(ctx)
 			if ctx.Err() != nil || !yield(report, err) {
 				return
 			}
@@ -47,31 +52,65 @@ func Watch(ctx context.Context, cfg Config, interval time.Duration) iter.Seq2[[]
 }
 
 func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
-	if err := s.client.Refresh(ctx, s.cfg.Topics...); err != nil {
-		return nil, err
-	}
-	all := s.client.Partitions(s.cfg.Topics...)
-	commits, err := s.client.Commits(ctx, s.cfg.Group, all...)
-	if err != nil {
-		return nil, err
-	}
-	from := make(map[Partition]int64, len(all))
-	for _, p := range all {
-		from[Partition(p)] = commits[p].Offset
-	}
-	outlooks, err := s.survey(ctx, from)
-	if err != nil {
-		return nil, err
-	}
-	report := make([]PartitionStatus, len(all))
-	for i, p := range all {
-		o := outlooks[Partition(p)]
-		if commits[p].Offset > o.log.End {
-			o.forecast = unknownForecast // the commit belongs to another log
+	var all []kafka.Partition
+	var commits map[kafka.Partition]kafka.Commit
+	if err := s.cfg.ask(ctx, func(ctx context.Context) (err error) {
+		if err = s.client.Refresh(ctx, s.cfg.Topics...); err == nil {
+			all = s.client.Partitions(s.cfg.Topics...)
+			commits, err = s.client.Commits(ctx, s.cfg.Group, all...)
 		}
-		report[i] = o.status(Partition(p), commits[p].Offset)
+		return err
+	}); err != nil {
+		return nil, err
 	}
+	logs := s.refresh(ctx, all)
+
+	limited, cancel := context.WithTimeout(ctx, probeWithin)
+	defer cancel()
+	report := make([]PartitionStatus, len(all))
+	var wg sync.WaitGroup
+	for i, p := range all {
+		wg.Go(func() { report[i] = s.check(limited, Partition(p), commits[p].Offset, logs[p]) })
+	}
+	wg.Wait()
 	return report, nil
+}
+
+// check reports on one partition, from its commit or else from the log's start.
+func (s *surveyor) check(ctx context.Context, p Partition, commit int64, answer kafka.Answer[kafka.Bounds]) PartitionStatus {
+	log, err := answer.Value, answer.Err
+	var o outlook
+	// A leader that has just moved, and a first read of tiered storage, both fail for a moment.
+	_ = backoff.Retry(func() error {
+		if err != nil {
+			if log, err = s.client.Bounds(ctx, kafka.Partition(p)); err != nil {
+				return err
+			}
+		}
+		from := commit
+		if from < 0 {
+			from = log.Start
+		}
+		err = s.probe(ctx, p, from, log)
+		o = s.assess(p, log, firstRecord{from: from, offset: from}, 0)
+		return err
+	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(reopenAfter), 2), ctx))
+
+	if commit > o.log.Written {
+		o.forecast = unknownForecast // the commit belongs to another log
+	}
+	status := o.status(p, commit)
+	switch {
+	case errors.Is(err, kerr.LeaderNotAvailable):
+		status.Stall = Stall{NoLeader, "it has no leader"}
+	case errors.Is(err, kafka.ErrEmpty), errors.Is(err, context.DeadlineExceeded) && !o.at.IsZero():
+		status.Stall = Stall{BrokerSlow, fmt.Sprintf("the broker has not returned offset %d, so its age is not known; a quota or tiered storage can cause that", o.from)}
+	case err != nil:
+		status.Stall = Stall{BrokerUnreachable, fmt.Sprintf("it cannot be checked: %v", err)}
+	case o.from >= log.End && o.lagTime > s.cfg.StallAfter:
+		status.Stall = heldByTransaction(log, o.lagTime)
+	}
+	return status
 }
 
 // ask retries a request from outside the group for a while, and gives its last failure.

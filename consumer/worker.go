@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
@@ -29,9 +30,15 @@ type worker struct {
 	sink    Sink
 	tracker *checkpoint.Tracker
 
-	next   int64         // every record before it has been decoded
-	record *codec.Record // the one before next, while its batch is in hand
-	out    codec.Output
+	topicID string        // of the log that is being read, or empty
+	log     kafka.Bounds  // when the stream was opened
+	stored  kafka.History // how far a store's position says that the log was read
+
+	next int64 // every record before it has been decoded
+	out  codec.Output
+	// expecting is true until a record follows the newest place in firsts.
+	expecting  bool
+	forecasted bool // the first record of all has been given to the monitor
 
 	// The next Write.
 	pending      []codec.Event
@@ -88,7 +95,7 @@ func (w *worker) work() error {
 		w.aligner.leave(w.id.ID)
 	}
 	w.publish(atEnd)
-	if w.committer.await(w.stopping) {
+	if w.commits.await(w.stopping) {
 		w.finished.Store(true)
 		w.r.checkFinished()
 	}
@@ -99,13 +106,21 @@ func (w *worker) work() error {
 // consume returns nil, between two records, at a stop or at the partition's end.
 func (w *worker) consume() error {
 	for !w.over(w.next) {
-		batch, ok, err := w.stream.Next()
+		if w.end.Load() == endUnknown {
+			log, err := w.bounds()
+			if err != nil {
+				return err
+			}
+			w.end.Store(log.End)
+			continue
+		}
+		ok, err := w.stream.Take()
 		switch {
 		case err != nil:
 			err = w.streamFailed(err)
 		case ok:
 			var more bool
-			if more, err = w.batch(batch); !more && err == nil {
+			if more, err = w.readTaken(); !more && err == nil {
 				return nil
 			}
 		default:
@@ -124,24 +139,39 @@ func (w *worker) over(offset int64) bool {
 	return offset >= w.end.Load() || len(w.pending) == 0 && w.stopped()
 }
 
-// batch reports whether it read all of b.
-func (w *worker) batch(b kafka.Batch) (bool, error) {
-	if len(b.Records) > 0 {
-		w.view.lastRecord = time.Now()
+// readTaken reports whether it read all the records in the stream's hand.
+func (w *worker) readTaken() (bool, error) {
+	if w.pending == nil {
+		w.pending = *spareEvents.Get().(*[]codec.Event)
 	}
+	w.view.denial = nil
 	w.publish(reading)
-	for i := range b.Records {
-		rec := &b.Records[i]
-		if w.over(rec.Offset) {
+	taken, checked := w.view.since, w.view.since
+	for offset, ok := w.stream.Peek(); ok; offset, ok = w.stream.Peek() {
+		if w.over(offset) {
 			return false, nil
 		}
-		if err := w.read(rec); err != nil {
-			return false, err
+		if rec := w.stream.Pop(); rec != nil {
+			if w.view.lastRecord = taken; w.expecting {
+				w.noteFirst(rec)
+			}
+			if err := w.read(rec); err != nil {
+				return false, err
+			}
+		}
+		// Time goes by in the sink's calls, each of which moves view.since.
+		if w.next = offset + 1; !w.view.since.Equal(checked) {
+			if err := w.markIfDue(); err != nil {
+				return false, err
+			}
+			checked = w.view.since
 		}
 	}
-	w.next, w.record = max(w.next, min(b.Next, w.end.Load())), nil
 	return true, w.markIfDue()
 }
+
+// spareEvents holds the empty buffers of idle partitions, for the busy ones to use.
+var spareEvents = sync.Pool{New: func() any { return new([]codec.Event) }}
 
 // idle delivers what is decoded, and waits for more.
 func (w *worker) idle() error {
@@ -151,9 +181,17 @@ func (w *worker) idle() error {
 	if err := w.markIfDue(); err != nil {
 		return err
 	}
-	var due <-chan time.Time
+	if cap(w.pending) > 0 {
+		spareEvents.Put(new(w.pending))
+	}
+	w.pending, w.records, w.out = nil, nil, codec.Output{} // each could keep a whole fetch alive
+
+	var due, quiet <-chan time.Time
 	if w.cfg.CheckpointEvery > 0 && w.next > w.marked {
 		due = time.After(time.Until(w.markAt))
+	}
+	if w.short() || w.view.denial != nil {
+		quiet = time.After(quietFor)
 	}
 	w.view.position = w.next
 	w.publish(waiting)
@@ -162,8 +200,36 @@ func (w *worker) idle() error {
 	case <-w.stopping.Done():
 	case <-w.poked:
 	case <-due:
+	case <-quiet:
+		w.view.denial = nil
+		w.passUnreadable()
 	}
 	return nil
+}
+
+// expectFirst makes w.next a place whose first record the monitor may ask for.
+func (w *worker) expectFirst() {
+	if !w.r.grouped {
+		return
+	}
+	commit := w.restartOffset()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.firsts.expect(w.next, commit)
+	w.expecting = true
+}
+
+func (w *worker) noteFirst(rec *codec.Record) {
+	w.mu.Lock()
+	w.firsts.note(rec.Offset, rec.Time)
+	w.mu.Unlock()
+	if w.expecting = false; !w.forecasted {
+		// A quick consumer would be past the danger before the monitor's next look.
+		w.forecasted = true
+		if rec.Offset < w.log.Written && time.Since(w.view.opened) < checkEvery {
+			w.forecast(w.log)
+		}
+	}
 }
 
 // settle makes everything read so far durable, and offers what may be committed.
@@ -179,9 +245,7 @@ func (w *worker) settle(timedMark bool) error {
 
 func (w *worker) close() error {
 	w.r.held.Add(int64(-w.heldBytes))
-	if w.stream != nil {
-		w.stream.Close()
-	}
+	w.closeStream()
 	if w.sink == nil {
 		return nil
 	}
@@ -196,6 +260,10 @@ func (w *worker) publish(a activity) {
 		w.view.sinkTime += now.Sub(w.view.since)
 	}
 	w.view.activity, w.view.since = a, now
+	w.show()
+}
+
+func (w *worker) show() {
 	w.mu.Lock()
 	w.live = w.view
 	w.mu.Unlock()

@@ -1,8 +1,8 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -11,53 +11,71 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Retention is a topic's retention on the broker. Negative means no limit.
+// Retention is a topic's retention on the broker. Zero is not known, and negative is no limit.
 type Retention struct {
 	Age   time.Duration
 	Bytes int64 // for each partition
 }
 
-// Retention asks for a topic's settings, which a broker may deny.
-func (c *Client) Retention(ctx context.Context, topic string) (Retention, error) {
+// Retentions asks for the topics' settings. A topic that the broker refuses to
+// describe has the zero Retention, and one that got no such answer is left out.
+func (c *Client) Retentions(ctx context.Context, topics ...string) map[string]Retention {
 	req := kmsg.NewPtrDescribeConfigsRequest()
-	req.Resources = []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic,
-		ResourceName: topic,
-		ConfigNames:  []string{"retention.ms", "retention.bytes", "cleanup.policy"},
-	}}
+	for _, topic := range topics {
+		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{
+			ResourceType: kmsg.ConfigResourceTypeTopic,
+			ResourceName: topic,
+			ConfigNames:  []string{"retention.ms", "retention.bytes", "cleanup.policy"},
+		})
+	}
 	resp, err := req.RequestWith(ctx, c)
 	if err != nil {
-		return Retention{}, err
+		return nil
 	}
-	configs := map[string]string{}
+	retentions := map[string]Retention{}
 	for _, r := range resp.Resources {
-		if err := kerr.ErrorForCode(r.ErrorCode); err != nil {
-			return Retention{}, err
-		}
-		for _, config := range r.Configs {
-			if config.Value != nil {
-				configs[config.Name] = *config.Value
-			}
+		if err := kerr.ErrorForCode(r.ErrorCode); !kerr.IsRetriable(err) {
+			retentions[r.ResourceName] = retentionOf(r.Configs)
 		}
 	}
-	if policy, ok := configs["cleanup.policy"]; ok && !strings.Contains(policy, "delete") {
-		return Retention{-1, -1}, nil
-	}
-	ms, errAge := strconv.ParseInt(configs["retention.ms"], 10, 64)
-	bytes, errBytes := strconv.ParseInt(configs["retention.bytes"], 10, 64)
-	if ms > (100 * 365 * 24 * time.Hour).Milliseconds() { // a way to say "for ever" that would overflow
-		ms = -1
-	}
-	return Retention{time.Duration(ms) * time.Millisecond, bytes}, errors.Join(errAge, errBytes)
+	return retentions
 }
 
-// Sizes asks for the partitions' sizes on disk. It leaves out what a broker denies.
+// retentionOf reads each limit by itself, since some services show only one.
+func retentionOf(configs []kmsg.DescribeConfigsResponseResourceConfig) Retention {
+	const century = 100 * 365 * 24 * time.Hour
+	var r Retention
+	for _, config := range configs {
+		if config.Value == nil {
+			continue
+		}
+		n, err := strconv.ParseInt(*config.Value, 10, 64)
+		n = cmp.Or(n, 1) // a limit of 0 keeps nothing
+		switch {
+		case config.Name == "cleanup.policy" && !strings.Contains(*config.Value, "delete"):
+			return Retention{-1, -1}
+		case err != nil:
+		case config.Name == "retention.bytes":
+			r.Bytes = n
+		case config.Name == "retention.ms" && n > century.Milliseconds(): // "for ever", which would overflow
+			r.Age = -1
+		case config.Name == "retention.ms":
+			r.Age = time.Duration(n) * time.Millisecond
+		}
+	}
+	return r
+}
+
+// Sizes asks for the partitions' sizes on disk. What a broker denies is 0.
 func (c *Client) Sizes(ctx context.Context, partitions ...Partition) map[Partition]int64 {
 	req := kmsg.NewPtrDescribeLogDirsRequest()
-	for topic, ids := range byTopic(partitions) {
+	sizes := make(map[Partition]int64, len(partitions))
+	for _, p := range partitions {
+		sizes[p] = 0
+	}
+	for topic, ids := range byTopic(sizes) {
 		req.Topics = append(req.Topics, kmsg.DescribeLogDirsRequestTopic{Topic: topic, Partitions: ids})
 	}
-	sizes := map[Partition]int64{}
 	for _, shard := range c.RequestSharded(ctx, req) {
 		resp, ok := shard.Resp.(*kmsg.DescribeLogDirsResponse)
 		if !ok || shard.Err != nil {

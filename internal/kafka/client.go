@@ -1,21 +1,24 @@
-// Package kafka is the consumer's view of a cluster, over one franz-go client.
+// Package kafka is the consumer's view of a cluster, over franz-go.
 //
-// It sends its own fetch requests in place of polling. That keeps fetched data
-// compressed until its partition is ready for it, bounds each partition's queue
-// on its own, and leaves no offset reset that could skip data.
+// A [Client] answers questions about topics, offsets and groups, and joins those
+// that are asked at the same time into one request. Its [Fetcher] polls franz-go's
+// consumer, and gives each partition a queue, a [Stream], within a shared budget.
 package kafka
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+// RequestTimeout bounds one try of a request that carries no records.
+const RequestTimeout = 10 * time.Second
 
 // Partition names a partition.
 type Partition struct {
@@ -23,113 +26,79 @@ type Partition struct {
 	ID    int32
 }
 
-// Topic is what metadata says of a topic.
-type Topic struct {
-	ID      [16]byte // zero before Kafka 2.8
-	Leaders []int32  // by partition; -1 while there is none
-}
-
-// Client wraps a franz-go client. It is safe for concurrent use.
+// Client is safe for concurrent use.
 type Client struct {
+	// Client is the member of the group, and sends the requests that carry no records.
 	*kgo.Client
-	cancel       context.CancelFunc
-	decompressor kgo.Decompressor
-	maxBatch     int
+	// records fetches. It is in no group, so that each partition can begin when its
+	// sink is ready and where that sink says, without interrupting the others.
+	records *kgo.Client
+	fetcher *Fetcher
 
-	mu     sync.Mutex
-	topics map[string]Topic
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+
+	versions atomic.Pointer[versions]
+	mu       sync.Mutex
+	topics   map[string]Topic
+
+	metadata  batcher[none, none, none]
+	commits   batcher[string, none, Commit]
+	bounds    batcher[int32, none, Bounds]
+	times     batcher[int32, int64, Stamp]
+	epochEnds batcher[int32, int32, int64]
+	reads     batcher[readLane, readQuestion, *fetched]
 }
 
 // New returns a client that refuses batches over maxBatch bytes once
 // decompressed. It connects to nothing yet.
 func New(maxBatch int, opts ...kgo.Opt) (*Client, error) {
+	c := &Client{topics: map[string]Topic{}}
 	// Closing waits long on a dead broker unless this context ends first.
-	ctx, cancel := context.WithCancel(context.Background())
-	cl, err := kgo.NewClient(append(slices.Clone(opts),
-		kgo.WithContext(ctx),
-		// Events point into fetch buffers for ever, so none may be pooled.
-		kgo.WithDecompressor(kgo.DefaultDecompressor()),
-		kgo.MaxDecompressBatchBytes(maxBatch),
-		// A large record must arrive, so that the error can name its offset.
-		kgo.BrokerMaxReadBytes(1<<30),
-	)...)
-	if err != nil {
-		cancel()
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	var err error
+	if c.Client, err = kgo.NewClient(append(slices.Clone(opts), kgo.WithContext(c.ctx))...); err != nil {
+		c.cancel()
 		return nil, err
 	}
-	d, _ := cl.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-	return &Client{Client: cl, cancel: cancel, decompressor: d, maxBatch: maxBatch, topics: map[string]Topic{}}, nil
+	unpack, err := newUnpacker(maxBatch)
+	if err == nil {
+		c.fetcher = newFetcher(c, unpack)
+		c.records, err = kgo.NewClient(append(connectLike(c.Client), c.fetcher.options()...)...)
+	}
+	if err != nil {
+		c.cancel()
+		c.Client.Close()
+		return nil, err
+	}
+	c.metadata.init(c, c.sendMetadata)
+	c.commits.init(c, c.sendOffsetFetch)
+	c.bounds.init(c, c.sendBounds)
+	c.times.init(c, c.sendTimes)
+	c.epochEnds.init(c, c.sendEpochEnds)
+	c.reads.init(c, c.sendReads)
+	c.reads.most = readsPerRequest
+	return c, nil
 }
 
 // Close abandons every request and closes the connections.
 func (c *Client) Close() {
+	c.mu.Lock()
 	c.cancel()
+	c.mu.Unlock()
+	c.wg.Wait()
+	c.records.Close()
 	c.Client.Close()
 }
 
-// TopicError is a broker's refusal to describe a topic.
-type TopicError struct {
-	Topic string
-	Err   error
-}
-
-func (e *TopicError) Error() string { return fmt.Sprintf("topic %q: %v", e.Topic, e.Err) }
-func (e *TopicError) Unwrap() error { return e.Err }
-
-// Refresh asks for the topics' metadata. It never creates a topic.
-func (c *Client) Refresh(ctx context.Context, topics ...string) error {
-	req := kmsg.NewPtrMetadataRequest()
-	for _, t := range topics {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &t})
-	}
-	resp, err := req.RequestWith(ctx, c)
-	if err != nil {
-		return err
-	}
+// spawn runs fn in a goroutine that Close waits for. It does nothing after Close.
+func (c *Client) spawn(fn func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, t := range resp.Topics {
-		if t.Topic == nil {
-			continue
-		}
-		if e := kerr.ErrorForCode(t.ErrorCode); e != nil {
-			err = errors.Join(err, &TopicError{*t.Topic, e})
-			continue
-		}
-		leaders := slices.Repeat([]int32{-1}, len(t.Partitions))
-		for _, p := range t.Partitions {
-			if p.Partition >= 0 && int(p.Partition) < len(leaders) {
-				leaders[p.Partition] = p.Leader
-			}
-		}
-		c.topics[*t.Topic] = Topic{t.TopicID, leaders}
+	if c.ctx.Err() == nil {
+		c.wg.Go(fn)
 	}
-	return err
-}
-
-// Topic returns a topic as of its last successful Refresh.
-func (c *Client) Topic(name string) Topic {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.topics[name]
-}
-
-// Partitions lists the topics' partitions as of their last Refresh.
-func (c *Client) Partitions(topics ...string) []Partition {
-	var all []Partition
-	for _, t := range topics {
-		for id := range c.Topic(t).Leaders {
-			all = append(all, Partition{t, int32(id)})
-		}
-	}
-	return all
-}
-
-func (c *Client) leader(p Partition) int32 {
-	if leaders := c.Topic(p.Topic).Leaders; int(p.ID) < len(leaders) {
-		return leaders[p.ID]
-	}
-	return -1
 }
 
 // Fatal reports whether err is a refusal that asking again will not change.
@@ -148,10 +117,10 @@ func Fatal(err error) bool {
 	return false
 }
 
-var errNoAnswer = errors.New("the broker's answer left out a partition")
-
-// Unreadable reports whether err says that an offset is gone or its batch is broken.
-func Unreadable(err error) bool {
-	_, broken := errors.AsType[*BatchError](err)
-	return broken || errors.Is(err, kerr.OffsetOutOfRange)
+// FromBroker reports whether err is a broker's answer, and not a failure to get one.
+func FromBroker(err error) bool {
+	_, ok := errors.AsType[*kerr.Error](err)
+	return ok
 }
+
+var errNoAnswer = errors.New("the broker's answer left out a partition")

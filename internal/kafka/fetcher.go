@@ -3,259 +3,273 @@ package kafka
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-
-	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	// idleWait is how long a broker may hold a fetch when there is no data.
-	idleWait = 200 * time.Millisecond
-	// busyWait replaces it while a full queue is draining, since that partition
-	// cannot be asked for until the fetch in flight returns.
-	busyWait = 10 * time.Millisecond
-	// retryWait follows a failed fetch.
-	retryWait = 250 * time.Millisecond
-	// awayFor is the gap between fetches in which a log could be replaced unseen.
-	awayFor = time.Second
+// idleWait is how long a broker may hold a fetch when there is no data. A stream
+// that is opened or resumed waits for that fetch.
+const idleWait = 200 * time.Millisecond
 
-	// A replica that has just become leader, or a broker that has just started,
-	// can deny an offset or a topic for a moment. These outlast that.
-	beyondEndFor = 3 * time.Second
-	unknownFor   = 30 * time.Second
-
-	minFetch, maxFetch = 64 << 10, 2 << 20
-	// chunkCost keeps a trickle of tiny chunks inside the budget too.
-	chunkCost = 256
-)
-
-// Fetcher keeps streams filled, with one fetch in flight to each broker.
+// Fetcher polls franz-go's consumer, and fills the streams. Only its goroutine
+// changes what franz-go consumes, so no poll can hand a stream a former one's records.
 type Fetcher struct {
 	c      *Client
-	budget int
-	woken  chan struct{}
-	cancel context.CancelFunc
-	wg     sync.WaitGroup
+	unpack *rationed
 
-	mu      sync.Mutex
-	streams []*Stream      // least recently served first, since only the first may overrun its size
-	busy    map[int32]bool // brokers with a fetch in flight
+	// Owned by the goroutine.
+	consumed map[Partition]bool // what franz-go has a position for; paused once its stream is over
+	polledAt time.Time
+
+	// mu guards the rest, and the streams. franz-go's hooks take it, so it is never held in a call of franz-go.
+	mu        sync.Mutex
+	interrupt context.CancelFunc // makes the goroutine look again
+	delaying  bool               // it is waiting for a reader to need data
+
+	opened   []*Stream             // not yet given to franz-go
+	streams  map[Partition]*Stream // given to it, and not over
+	busy     map[*Stream]bool      // of those, all that are paused, have a queue, or have more to fetch
+	toPause  map[string][]int32
+	favoured *Stream // the one for which others are paused, or nil
+
+	budget, queued int
+	sizer          sizer
+	brokers        map[int32]health
+	serving        map[int32]bool // brokers that have sent records
 }
 
-// NewFetcher starts a fetcher whose streams share budget bytes equally.
-func (c *Client) NewFetcher(budget int) *Fetcher {
-	ctx, cancel := context.WithCancel(context.Background())
-	f := &Fetcher{c: c, budget: budget, woken: make(chan struct{}, 1), cancel: cancel, busy: map[int32]bool{}}
-	f.wg.Go(func() { f.run(ctx) })
+func newFetcher(c *Client, u unpacker) *Fetcher {
+	return &Fetcher{
+		c: c, unpack: &rationed{unpacker: u}, consumed: map[Partition]bool{}, interrupt: func() {},
+		streams: map[Partition]*Stream{}, busy: map[*Stream]bool{}, toPause: map[string][]int32{},
+		brokers: map[int32]health{}, serving: map[int32]bool{},
+	}
+}
+
+func (f *Fetcher) options() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.ConsumeResetOffset(kgo.NoResetOffset()), // the default skips a purge
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), // so that a position can pass a transaction's end
+		kgo.KeepRetryableFetchErrors(),
+		kgo.FetchMaxWait(idleWait),
+		kgo.WithDecompressor(f.unpack),
+		kgo.BrokerMaxReadBytes(1 << 30), // a large record must arrive, so that the error can name its offset
+		kgo.WithHooks(observer{f}),
+		// A declined batch waits out the first of these.
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(5*time.Millisecond<<min(tries, 8), time.Second) }),
+	}
+}
+
+// Fetch starts the client's fetcher, whose streams share budget bytes. Call it once.
+func (c *Client) Fetch(budget int) *Fetcher {
+	f := c.fetcher
+	f.mu.Lock()
+	f.budget = budget
+	f.mu.Unlock()
+	c.spawn(func() {
+		for c.ctx.Err() == nil {
+			f.step()
+		}
+	})
 	return f
 }
 
-// Close stops the fetcher and waits for it.
-func (f *Fetcher) Close() {
-	f.cancel()
-	f.wg.Wait()
-}
-
-// Open starts reading p at offset. If the log still holds the anchored record,
-// it must be unchanged.
-func (f *Fetcher) Open(p Partition, offset int64, anchor checkpoint.Anchor) *Stream {
-	s := &Stream{
-		f: f, p: p, topicID: f.c.Topic(p.Topic).ID, ready: make(chan struct{}, 1),
-		fetchAt: offset, overlap: -1, next: offset, anchor: anchor, answered: time.Now(), end: -1,
-	}
-	if anchor.Next > 0 && anchor.Next <= offset {
-		s.overlap = anchor.Next - 1
-	}
+// step tells franz-go what has changed, and then waits or polls.
+func (f *Fetcher) step() {
+	ctx, cancel := context.WithCancel(f.c.ctx)
+	defer cancel()
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.streams = append(f.streams, s)
-	f.wake()
-	return s
-}
-
-func (f *Fetcher) wake() {
-	select {
-	case f.woken <- struct{}{}:
-	default:
+	f.interrupt = cancel
+	opened := f.opened
+	f.opened = nil
+	f.mu.Unlock()
+	if len(opened) > 0 {
+		f.consume(opened)
 	}
-}
 
-func (f *Fetcher) run(ctx context.Context) {
-	retry := time.NewTicker(retryWait / 2)
-	defer retry.Stop()
-	for {
+	f.mu.Lock()
+	now := time.Now()
+	resumed := f.resume(now)
+	wait := f.polledAt.Add(f.delay()).Sub(now)
+	if f.delaying = wait > 0; !f.delaying {
+		f.pauseFull(now)
+	}
+	response, partition := f.resize()
+	f.mu.Unlock()
+	f.c.records.UpdateFetchMaxBytes(response, partition)
+	if len(resumed) > 0 {
+		f.c.records.ResumeFetchPartitions(resumed)
+	}
+	f.applyPauses()
+
+	if wait > 0 {
 		select {
 		case <-ctx.Done():
-			return
-		case <-f.woken:
-		case <-retry.C:
+		case <-time.After(wait):
 		}
-		f.dispatch(ctx)
+		return
+	}
+	if fetches := f.c.records.PollFetches(ctx); !errors.Is(fetches.Err0(), context.Canceled) || len(fetches) > 1 {
+		f.accept(fetches, time.Since(now))
 	}
 }
 
-// dispatch starts a fetch on each free broker that leads a stream with room.
-func (f *Fetcher) dispatch(ctx context.Context) {
+func (f *Fetcher) applyPauses() {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	now := time.Now()
-	share := f.budget / max(len(f.streams), 1)
-	size := min(max(share/4, minFetch), maxFetch)
-	hungry, draining := map[int32][]*Stream{}, map[int32]bool{}
-	for _, s := range f.streams {
-		broker := f.c.leader(s.p)
-		switch {
-		case s.err != nil || s.inFlight || f.busy[broker] || now.Before(s.notBefore):
-		case s.queued > 0 && int64(s.queued)*(1+s.expansion.Load()) > int64(share-size):
-			draining[broker] = draining[broker] || now.Sub(s.drained) < idleWait
-		default:
-			hungry[broker] = append(hungry[broker], s)
+	paused := f.toPause
+	if len(paused) == 0 {
+		f.mu.Unlock()
+		return
+	}
+	f.toPause = map[string][]int32{}
+	f.mu.Unlock()
+	f.c.records.PauseFetchPartitions(paused)
+}
+
+// consume gives new streams to franz-go.
+func (f *Fetcher) consume(opened []*Stream) {
+	for _, s := range opened {
+		if f.consumed[s.p] {
+			f.removeFinished()
+			break
 		}
 	}
-	for broker, streams := range hungry {
-		wants := make([]want, len(streams))
-		for i, s := range streams {
-			wants[i] = want{s.p, s.topicID, s.fetchAt}
-			if s.overlap >= 0 {
-				wants[i].offset = s.overlap
-			} else if s.offsets > 0 && now.Sub(s.answered) > awayFor {
-				wants[i].offset--
-			}
-			s.inFlight = true
+	f.applyPauses() // those of former streams must not come later
+
+	offsets, unpause := map[string]map[int32]kgo.Offset{}, map[string][]int32{}
+	f.mu.Lock()
+	for _, s := range opened {
+		if s.over {
+			continue
 		}
-		wait := idleWait
-		if draining[broker] {
-			wait = busyWait
+		if offsets[s.p.Topic] == nil {
+			offsets[s.p.Topic] = map[int32]kgo.Offset{}
 		}
-		f.busy[broker] = true
-		f.wg.Go(func() {
-			answers := slices.Repeat([]answer{{err: kerr.LeaderNotAvailable}}, len(wants))
-			if broker >= 0 {
-				answers = f.c.fetch(ctx, broker, wants, size, wait)
+		offsets[s.p.Topic][s.p.ID], unpause[s.p.Topic] = s.first, append(unpause[s.p.Topic], s.p.ID)
+		f.streams[s.p], f.busy[s], f.consumed[s.p] = s, true, true
+	}
+	response, partition := f.resize()
+	f.mu.Unlock()
+	f.c.records.UpdateFetchMaxBytes(response, partition)
+	f.c.records.ResumeFetchPartitions(unpause)
+	f.c.records.AddConsumePartitions(offsets)
+}
+
+// removeFinished makes franz-go forget the partitions whose streams are over. That
+// cancels every fetch in flight, so it is put off until one of them is opened again.
+func (f *Fetcher) removeFinished() {
+	finished := map[string][]int32{}
+	f.mu.Lock()
+	for p := range f.consumed {
+		if f.streams[p] == nil {
+			finished[p.Topic] = append(finished[p.Topic], p.ID)
+			delete(f.consumed, p)
+		}
+	}
+	f.mu.Unlock()
+	f.c.records.RemoveConsumePartitions(finished)
+	// Their errors outlive that, and must not reach the new streams.
+	f.accept(f.c.records.PollFetches(nil), 0) //nolint:staticcheck // franz-go's way to poll without waiting
+}
+
+// accept shares out what a poll returned after waiting for wait.
+func (f *Fetcher) accept(fetches kgo.Fetches, wait time.Duration) {
+	f.unpack.spent.Store(0)
+	f.polledAt = time.Now()
+	f.pauseAhead(fetches)
+
+	var arrivals []arrival
+	var failures []kgo.FetchTopicPartition
+	for _, fetch := range fetches {
+		shared := len(fetch.Topics) > 1 || len(fetch.Topics) == 1 && len(fetch.Topics[0].Partitions) > 1
+		kgo.Fetches{fetch}.EachPartition(func(p kgo.FetchTopicPartition) {
+			if len(p.Records) > 0 {
+				arrivals = append(arrivals, newArrival(p, shared))
 			}
-			f.settle(ctx, broker, streams, wants, answers)
+			if p.Err != nil {
+				failures = append(failures, p)
+			}
 		})
 	}
-}
 
-func (f *Fetcher) settle(ctx context.Context, broker int32, streams []*Stream, wants []want, answers []answer) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer f.wake()
-	delete(f.busy, broker)
-	failed := map[string][]failure{}
-	for i, s := range streams {
-		at := slices.Index(f.streams, s)
-		switch a := answers[i]; {
-		case at < 0: // closed meanwhile
-		case a.err != nil:
-			s.trouble = a.err
-			failed[s.p.Topic] = append(failed[s.p.Topic], failure{s, wants[i].offset, a.err})
-		case s.accept(a):
-			f.streams = append(slices.Delete(f.streams, at, at+1), s)
+	// franz-go reads on in a log that was cut, and reports the cut after those records.
+	for _, p := range failures {
+		if cut, ok := errors.AsType[*kgo.ErrDataLoss](p.Err); ok {
+			if s := f.streams[Partition{p.Topic, p.Partition}]; s != nil {
+				s.finish(&ChangedError{Reason: CutAt(cut.ResetTo, cut.ConsumedTo)})
+			}
 		}
 	}
-	for topic, failures := range failed {
-		f.wg.Go(func() { f.diagnose(ctx, topic, failures) })
+	backlog, starved, answered := false, false, map[int32]bool{}
+	for _, a := range arrivals {
+		if s := f.streams[a.p]; s != nil {
+			if s.behind() {
+				backlog, starved = true, starved || s.queued < f.part()/2
+			}
+			s.push(a)
+			answered[s.servedBy] = true
+		}
+	}
+	f.takeTurns(answered, len(arrivals))
+	for _, p := range failures {
+		f.fail(p)
+	}
+	if f.sizer.polled(); backlog {
+		f.sizer.adapt(starved, wait)
 	}
 }
 
-// accept queues an answer, and reports whether it held anything.
-func (s *Stream) accept(a answer) bool {
-	s.inFlight, s.trouble, s.missingSince, s.end = false, nil, time.Time{}, a.end
-	if len(a.chunk.data) == 0 {
-		// Another partition may have used up the response, so an overlap stays owed.
-		if s.overlap < 0 && s.offsets > 0 && time.Since(s.answered) > awayFor+idleWait {
-			s.overlap = s.fetchAt - 1
+// pauseAhead pauses each busy reader's stream that these records will fill. The poll
+// has just released the next fetch, and what that brings for a paused partition is
+// fetched twice. So this comes before all else, and mostly gets there first.
+func (f *Fetcher) pauseAhead(fetches kgo.Fetches) {
+	f.mu.Lock()
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if s := f.streams[Partition{p.Topic, p.Partition}]; s != nil && len(p.Records) > 0 && !s.paused && !s.waiting {
+			if size := memoryOf(p.Records...); s.queued+size > f.limit()-size/(len(f.busy)+1) {
+				f.busy[s] = true
+				s.pause(f.polledAt)
+			}
 		}
-		s.answered = time.Now()
-		return false
-	}
-	s.answered, s.overlap = time.Now(), -1
-	s.offsets += a.chunk.offsets()
-	s.fetchAt = max(s.fetchAt, a.chunk.next)
-	a.chunk.size += chunkCost
-	s.queued += a.chunk.size
-	s.queue = append(s.queue, a.chunk)
-	s.signal()
-	return true
+	})
+	f.mu.Unlock()
+	f.applyPauses()
 }
 
-type failure struct {
-	s      *Stream
-	offset int64 // that was asked for
-	err    error
+// fail passes an error to the streams that it concerns: one, a topic's, or all.
+func (f *Fetcher) fail(p kgo.FetchTopicPartition) {
+	if p.Partition >= 0 {
+		if s := f.streams[Partition{p.Topic, p.Partition}]; s != nil {
+			f.failStream(s, p)
+		}
+		return
+	}
+	for _, s := range f.streams {
+		if p.Topic == "" || p.Topic == s.p.Topic {
+			f.failStream(s, p)
+		}
+	}
 }
 
-// diagnose decides whether each failed stream tries again or ends. None ever skips ahead.
-func (f *Fetcher) diagnose(ctx context.Context, topic string, failures []failure) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	topicErr := f.c.Refresh(ctx, topic)
-	for _, x := range failures {
-		var bounds *Bounds
-		if errors.Is(x.err, kerr.OffsetOutOfRange) {
-			bounds = f.c.fullBounds(ctx, x.s.p)
-		}
-		f.mu.Lock()
-		x.s.judge(x, topicErr, bounds)
-		f.mu.Unlock()
-	}
-	f.wake()
-}
-
-// fullBounds includes open transactions, or returns nil if the broker does not say.
-func (c *Client) fullBounds(ctx context.Context, p Partition) *Bounds {
-	start, errStart := c.listOffsets(ctx, []Partition{p}, earliest, readUncommitted)
-	end, errEnd := c.listOffsets(ctx, []Partition{p}, latest, readUncommitted)
-	if errStart != nil || errEnd != nil {
-		return nil
-	}
-	return &Bounds{start[p], end[p]}
-}
-
-func (s *Stream) judge(x failure, topicErr error, bounds *Bounds) {
-	now := time.Now()
-	missingFor := func(d time.Duration) bool {
-		if s.missingSince.IsZero() {
-			s.missingSince = now
-		}
-		return now.Sub(s.missingSince) >= d
-	}
-	s.inFlight, s.notBefore = false, now.Add(retryWait)
-	if s.overlap < 0 && s.offsets > 0 {
-		s.overlap = s.fetchAt - 1
-	}
-	var none [16]byte
-	switch id := s.f.c.Topic(s.p.Topic).ID; {
-	case id != s.topicID && id != none && s.topicID != none:
-		s.err = &ChangedError{"the topic was deleted and created again"}
-	case Fatal(x.err):
-		s.err = x.err
-	case errors.Is(topicErr, kerr.UnknownTopicOrPartition):
-		if missingFor(unknownFor) {
-			s.err = &ChangedError{"the topic was deleted"}
-		}
-	case bounds == nil:
-		s.missingSince = time.Time{}
-		if id != none {
-			s.topicID = id // the cluster may have gained topic ids
-		}
-	case s.fetchAt < bounds.Start:
-		s.err = &RangeError{s.fetchAt, *bounds}
-	case s.fetchAt > bounds.End:
-		if missingFor(beyondEndFor) {
-			s.err = &RangeError{s.fetchAt, *bounds}
-		}
-	case x.offset < bounds.Start:
-		// Only the overlap is gone, and it had been read.
-		s.overlap, s.answered, s.notBefore, s.trouble = -1, now, now, nil
-	}
-	if s.err != nil {
-		s.signal()
+func (f *Fetcher) failStream(s *Stream, p kgo.FetchTopicPartition) {
+	switch err := p.Err; {
+	case errors.Is(err, errEnough):
+	case Fatal(err):
+		s.finish(err)
+	case errors.Is(err, kerr.OffsetOutOfRange), errors.Is(err, kerr.UnknownTopicOrPartition),
+		errors.Is(err, kerr.UnknownTopicID), errors.Is(err, kerr.InconsistentTopicID):
+		s.finish(fmt.Errorf("%w: %w", ErrDenied, err))
+	case !FromBroker(err) && p.HighWatermark > 0: // the broker answered, and franz-go cannot read it
+		s.finish(f.unpack.explain(s.fetched, err))
+	default:
+		s.health.failing.extend(time.Now(), partitionErrorLasts)
+		s.health.err = err
 	}
 }

@@ -1,18 +1,33 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
 )
 
 // Commit is a group's stored offset. Offset is -1 where there is none.
 type Commit struct {
 	Offset   int64
+	Epoch    int32 // the leader epoch, for other clients to check, or -1
 	Metadata string
+}
+
+// CommitOf returns the commit that stores m.
+func CommitOf(m checkpoint.Mark) Commit {
+	commit := Commit{Offset: m.Offset, Epoch: -1, Metadata: m.Metadata()}
+	if m.Epoch != nil && m.Reached() == m.Offset {
+		commit.Epoch = *m.Epoch
+	}
+	return commit
 }
 
 // Member is who commits. The broker refuses one that is out of date.
@@ -26,80 +41,112 @@ var Outsider = Member{Generation: -1}
 
 // Commits returns the group's commit for each partition.
 func (c *Client) Commits(ctx context.Context, group string, partitions ...Partition) (map[Partition]Commit, error) {
+	commits := make(map[Partition]Commit, len(partitions))
+	for p, a := range c.commits.ask(ctx, func(Partition) string { return group }, none{}, partitions...) {
+		if a.Err != nil {
+			return nil, a.Err
+		}
+		commits[p] = a.Value
+	}
+	return commits, nil
+}
+
+func (c *Client) sendOffsetFetch(group string, request map[Partition]none) (map[Partition]Answer[Commit], error) {
+	ctx, cancel := context.WithTimeout(c.ctx, RequestTimeout)
+	defer cancel()
 	req := kmsg.NewPtrOffsetFetchRequest()
 	req.Group = group
-	for topic, ids := range byTopic(partitions) {
+	for topic, ids := range byTopic(request) {
 		req.Topics = append(req.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: ids})
 	}
 	resp, err := req.RequestWith(ctx, c)
 	if err == nil {
 		err = kerr.ErrorForCode(resp.ErrorCode)
 	}
-	commits := make(map[Partition]Commit, len(partitions))
+	answers := make(map[Partition]Answer[Commit], len(request))
 	if errors.Is(err, kerr.GroupIDNotFound) {
-		for _, p := range partitions {
-			commits[p] = Commit{Offset: -1}
+		for p := range request {
+			answers[p] = Answer[Commit]{Value: Commit{Offset: -1, Epoch: -1}}
 		}
-		return commits, nil
+		return answers, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range resp.Topics {
 		for _, p := range t.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return nil, &TopicError{t.Topic, err}
-			}
-			commit := Commit{Offset: p.Offset}
+			a := answer(Commit{Offset: p.Offset, Epoch: p.LeaderEpoch}, p.ErrorCode)
 			if p.Metadata != nil {
-				commit.Metadata = *p.Metadata
+				a.Value.Metadata = *p.Metadata
 			}
-			commits[Partition{t.Topic, p.Partition}] = commit
+			if a.Err != nil {
+				a.Err = &TopicError{t.Topic, a.Err}
+			}
+			answers[Partition{t.Topic, p.Partition}] = a
 		}
 	}
-	for _, p := range partitions {
-		if _, ok := commits[p]; !ok {
-			return nil, errNoAnswer
-		}
-	}
-	return commits, nil
+	return answers, nil
 }
 
-// Commit stores commits, and returns nil only once the broker has accepted them all.
-func (c *Client) Commit(ctx context.Context, group string, m Member, commits map[Partition]Commit) error {
+const (
+	// maxCommitBytes keeps a request well below the 1 MB batch in which the broker must log it.
+	maxCommitBytes = 512 << 10
+	// commitCost is about what one commit adds to that batch, apart from its strings.
+	commitCost = 64
+)
+
+// Commit stores commits, and returns the error of each that the broker did not accept.
+func (c *Client) Commit(ctx context.Context, group string, m Member, commits map[Partition]Commit) map[Partition]error {
+	failed := map[Partition]error{}
+	request, size, left := map[Partition]Commit{}, 0, len(commits)
+	for p, commit := range commits {
+		request[p], left = commit, left-1
+		if size += commitCost + len(group) + len(p.Topic) + len(commit.Metadata); size >= maxCommitBytes || left == 0 {
+			maps.Copy(failed, c.sendCommits(ctx, group, m, request))
+			request, size = map[Partition]Commit{}, 0
+		}
+	}
+	return failed
+}
+
+func (c *Client) sendCommits(ctx context.Context, group string, m Member, commits map[Partition]Commit) map[Partition]error {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group, req.MemberID, req.Generation = group, m.ID, m.Generation
 	if id, _ := c.OptValue(kgo.InstanceID).(string); id != "" && m != Outsider {
 		req.InstanceID = &id
 	}
-	index := map[string]int{}
-	for p, commit := range commits {
-		if _, ok := index[p.Topic]; !ok {
-			index[p.Topic] = len(req.Topics)
-			req.Topics = append(req.Topics, kmsg.OffsetCommitRequestTopic{Topic: p.Topic, TopicID: c.Topic(p.Topic).ID})
+	names := map[[16]byte]string{} // the newest version answers by id alone
+	for topic, ids := range byTopic(commits) {
+		t := kmsg.OffsetCommitRequestTopic{Topic: topic, TopicID: c.Topic(topic).ID}
+		for _, id := range ids {
+			commit := commits[Partition{topic, id}]
+			t.Partitions = append(t.Partitions, kmsg.OffsetCommitRequestTopicPartition{
+				Partition: id, Offset: commit.Offset, Timestamp: -1, LeaderEpoch: commit.Epoch, Metadata: &commit.Metadata,
+			})
 		}
-		rp := kmsg.NewOffsetCommitRequestTopicPartition()
-		rp.Partition, rp.Offset, rp.Metadata = p.ID, commit.Offset, &commit.Metadata
-		t := &req.Topics[index[p.Topic]]
-		t.Partitions = append(t.Partitions, rp)
+		req.Topics, names[t.TopicID] = append(req.Topics, t), topic
 	}
 	resp, err := req.RequestWith(ctx, c)
-	if err != nil {
-		return err
+	failed := make(map[Partition]error, len(commits))
+	for p := range commits {
+		failed[p] = cmp.Or(err, errNoAnswer)
 	}
-	accepted := 0
+	if err != nil {
+		return failed
+	}
 	for _, t := range resp.Topics {
-		for _, p := range t.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return err
+		for _, rp := range t.Partitions {
+			p := Partition{cmp.Or(t.Topic, names[t.TopicID]), rp.Partition}
+			switch failed[p] = kerr.ErrorForCode(rp.ErrorCode); rp.ErrorCode {
+			case 0:
+				delete(failed, p)
+			case kerr.OffsetMetadataTooLarge.Code:
+				failed[p] = fmt.Errorf("the commit's metadata is %d bytes, more than the broker's offset.metadata.max.bytes; "+
+					"restore that to its default of 4096: %w", len(commits[p].Metadata), failed[p])
 			}
-			accepted++
 		}
 	}
-	if accepted < len(commits) {
-		return errNoAnswer
-	}
-	return nil
+	return failed
 }
 
 // Members counts the group's live members.

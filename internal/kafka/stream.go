@@ -1,166 +1,224 @@
 package kafka
 
 import (
-	"fmt"
-	"slices"
-	"sync/atomic"
+	"errors"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
 )
 
-// RangeError reports that the log does not hold the offset to be read next.
-type RangeError struct {
-	Offset int64
-	Bounds Bounds
-}
-
-func (e *RangeError) Error() string {
-	return fmt.Sprintf("offset %d is outside the log, which runs from %d to %d", e.Offset, e.Bounds.Start, e.Bounds.End)
-}
-
-// ChangedError reports that the log is no longer the one that was being read.
-type ChangedError struct{ Reason string }
-
-func (e *ChangedError) Error() string { return e.Reason }
+var (
+	// ErrDenied ends a stream whose offset or topic a broker denied. A broker that has just
+	// started or become leader can do so for a moment: [Client.Verify] the log, and open another.
+	ErrDenied = errors.New("the broker denies the offset or the topic")
+	// ErrRecheck does not end a stream. It asks for [Client.Verify] before the records that follow.
+	ErrRecheck = errors.New("the log may have changed")
+)
 
 // Stream is the queue of one partition. One goroutine reads it.
 type Stream struct {
-	f       *Fetcher
-	p       Partition
-	topicID [16]byte
-	ready   chan struct{}
-	// expansion is how many times over the last batch grew when it was opened, less
-	// one. It keeps a well-compressed backlog from being fetched far ahead.
-	expansion atomic.Int64
+	f                 *Fetcher
+	p                 Partition
+	first             kgo.Offset // where franz-go begins
+	fetchShowsChanges bool
+	ready             chan struct{}
 
 	// Guarded by f.mu.
-	queue        []chunk
-	queued       int   // bytes, the chunk being read included
-	fetchAt      int64 // the first offset that is not yet fetched
-	overlap      int64 // if not -1, the next fetch starts here, to see the last record again
-	inFlight     bool
-	notBefore    time.Time
-	answered     time.Time // when a fetch last succeeded
-	drained      time.Time // when the reader last freed a chunk
-	missingSince time.Time // while the broker says that the offset or topic is not there
-	trouble      error     // why fetches fail at the moment
-	err          error     // ends the stream, after the queue
-	end          int64     // as in Stats
-	offsets      int64     // how many were fetched
+	queue   []piece
+	queued  int   // bytes
+	fetched int64 // one past the last record that was queued
+	end     int64 // the log's readable end, as last seen
+	waiting bool  // the reader found the queue empty
+	over    bool  // it is closed, or err ended it
+	err     error
+
+	paused   bool
+	pausedAt time.Time
+	health   health
+	servedBy int32 // the broker that last sent a batch, which may be a follower
+
+	// Since it last got records: how often others did while it had data waiting, and how often it was favoured.
+	passedOver, turns int
+
+	anchors []checkpoint.Anchor // records that must be unchanged when they come
+	recheck bool                // goes into the next piece
+	// mayHaveMoved holds until the first record of a stream without an epoch. If franz-go's
+	// metadata lacks the partition, it moves such an offset into the log's bounds without a word.
+	mayHaveMoved bool
+	// unlisted counts the records that franz-go read and did not return: those of aborted
+	// transactions, and one for each batch that compaction has emptied.
+	unlisted               int
+	wireBytes, wireRecords float64 // of recent batches
 
 	// Owned by the reader.
-	current chunk
-	next    int64
-	last    codec.Record // the last record read, if lastOK
-	lastOK  bool
-	anchor  checkpoint.Anchor // stands in for last until then
-	records []codec.Record
-	headers []codec.Header
+	inHand    []*kgo.Record
+	last      *kgo.Record // the last that was popped, unless trail has it
+	trail     Trail
+	converter converter
 }
 
-// Batch is the readable records of one Kafka batch.
-type Batch struct {
-	Records []codec.Record // valid until the next call of Next; what they point to is valid for ever
-	Next    int64          // where the log goes on, past any markers and aborted records
+// Open starts reading p at offset, which [Client.Verify] found inside log. The
+// trail says what precedes it. If the stream meets its record or the one that
+// ahead identifies, they must be unchanged. A partition has one open stream at most.
+func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead checkpoint.Anchor) *Stream {
+	s := &Stream{
+		f: f, p: p, fetchShowsChanges: f.c.fetchShowsChanges(p.Topic), ready: make(chan struct{}, 1),
+		fetched: offset, end: log.End, waiting: true, servedBy: -1, mayHaveMoved: log.Epoch < 0, trail: trail,
+	}
+	if trail.Epoch == nil {
+		s.trail.Epoch = log.KnownEpoch()
+	}
+	if a := trail.Anchor; a.Next > log.Start && a.Next <= offset {
+		offset, s.anchors = a.Next-1, append(s.anchors, a)
+	}
+	if ahead.Next > s.fetched {
+		s.anchors = append(s.anchors, ahead)
+	}
+	s.first = kgo.NewOffset().At(offset).WithEpoch(log.Epoch)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.opened = append(f.opened, s)
+	f.interrupt()
+	return s
 }
 
-// Ready signals that Next may have something new.
+// Ready signals that Take may have something new.
 func (s *Stream) Ready() <-chan struct{} { return s.ready }
 
-// Next returns the next batch, or false if none is queued. It never waits.
-func (s *Stream) Next() (Batch, bool, error) {
-	if len(s.current.data) == 0 {
-		if err := s.nextChunk(); err != nil || len(s.current.data) == 0 {
-			return Batch{}, false, err
-		}
+// Take moves some records from the queue into the reader's hand, if that is empty,
+// and reports whether it holds any. It never waits.
+func (s *Stream) Take() (bool, error) {
+	if len(s.inHand) > 0 {
+		return true, nil
 	}
-	packed, _ := frame(s.current.data)
-	records, next, err := s.f.c.open(s.p, &s.current)
-	if err != nil {
-		return Batch{}, false, err
+	next, err := s.dequeue()
+	if s.inHand = next.records; len(s.inHand) == 0 {
+		s.Trail() // lets go of the last record, and of the fetch that it points into
+		s.converter = converter{}
 	}
-	clear(s.records)
-	s.records = slices.Grow(s.records[:0], len(records))[:len(records)]
-	n, plain := 0, 0
-	for i, r := range records {
-		rec := &s.records[n]
-		convert(rec, r, &s.headers)
-		plain += len(r.Key) + len(r.Value)
-		if r.Offset < s.next {
-			// Kafka 2.6 has no topic ids, and no version reports truncation to a
-			// reader that was away. A different record in the same place shows both.
-			if known := s.Anchor(r.Offset); known.Next == r.Offset+1 && known != AnchorOf(rec) {
-				return Batch{}, false, &ChangedError{fmt.Sprintf("the record at offset %d is not the one that was read there before", r.Offset)}
-			}
-			continue
-		}
-		if i == len(records)-1 {
-			s.last, s.lastOK = *rec, true
-		}
-		if !r.Attrs.IsControl() {
-			n++
-		}
+	if next.recheck {
+		err = ErrRecheck
 	}
-	s.next = max(s.next, next)
-	s.expansion.Store(int64(max(plain/packed-1, 0)))
-	return Batch{s.records[:n], s.next}, true, nil
+	return len(s.inHand) > 0, err
 }
 
-// Anchor identifies the last record of the batches so far, if that is at or before offset.
-func (s *Stream) Anchor(offset int64) checkpoint.Anchor {
-	switch {
-	case s.lastOK && s.last.Offset <= offset:
-		return AnchorOf(&s.last)
-	case s.lastOK:
-		return checkpoint.Anchor{}
+func (s *Stream) dequeue() (piece, error) {
+	f := s.f
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s.waiting = len(s.queue) == 0; s.waiting {
+		s.queue = nil
+		return piece{}, s.err
 	}
-	return s.anchor
+	next := s.queue[0]
+	s.queue[0], s.queue = piece{}, s.queue[1:]
+	wasSpent := f.queued >= f.budget
+	s.queued, f.queued = s.queued-next.size, f.queued-next.size
+	if s.resumable() || f.delaying && (s.needsData() || wasSpent && f.queued < f.budget) {
+		f.interrupt()
+	}
+	return next, nil
 }
 
-func (s *Stream) nextChunk() error {
+// Peek returns the offset of the next record in hand, or false if there is none.
+func (s *Stream) Peek() (int64, bool) {
+	if len(s.inHand) == 0 {
+		return 0, false
+	}
+	return s.inHand[0].Offset, true
+}
+
+// Pop returns that record, or nil if it is a transaction's marker. It is valid
+// until the next call, and what it points to is valid for ever.
+func (s *Stream) Pop() *codec.Record {
+	s.last, s.inHand[0], s.inHand = s.inHand[0], nil, s.inHand[1:]
+	if s.last.Attrs.IsControl() {
+		return nil
+	}
+	return s.converter.convert(s.last)
+}
+
+// Trail identifies the last record that was popped, or else what preceded the stream.
+func (s *Stream) Trail() Trail {
+	if r := s.last; r != nil {
+		s.last, s.trail = nil, Trail{Anchor: anchorOf(r), Milli: r.Timestamp.UnixMilli()}
+		if r.LeaderEpoch >= 0 {
+			s.trail.Epoch = new(r.LeaderEpoch)
+		}
+	}
+	return s.trail
+}
+
+// Saw tells the stream where its log ends. Fetches show that only with records.
+// It may be called from any goroutine.
+func (s *Stream) Saw(log Bounds) {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	if s.current.size > 0 {
-		s.queued -= s.current.size
-		s.current, s.drained = chunk{}, time.Now()
-		s.f.wake()
+	if log.End <= s.end {
+		return
 	}
-	if len(s.queue) == 0 {
-		return s.err
+	if s.end = log.End; s.behind() && s.f.streams[s.p] == s {
+		s.f.busy[s] = true
+		s.signal()
 	}
-	s.current, s.queue[0] = s.queue[0], chunk{}
-	s.queue = s.queue[1:]
-	return nil
+}
+
+// Passed tells the stream that no offset below next holds a readable record. With
+// readable, the one at next does, so the stream will move on by itself.
+func (s *Stream) Passed(next int64, readable bool) {
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	if s.fetched = max(s.fetched, next); readable {
+		s.unlisted = 0
+	}
 }
 
 // Stats describes a stream.
 type Stats struct {
-	Queued   int       // bytes fetched and not yet read
-	End      int64     // the log's readable end at the last fetch, or -1
-	Answered time.Time // when a fetch last succeeded
-	Trouble  error     // why fetches fail, or nil
+	Queued int   // bytes fetched and not yet taken
+	End    int64 // the log's readable end, as last seen
+	// BytesPerRecord is the recent mean on the broker, or 0.
+	BytesPerRecord float64
+	// Unlisted reports that the stream may have passed offsets that hold nothing
+	// readable. It cannot say how far: it learns of offsets only from records.
+	Unlisted bool
+
+	// Each time is zero unless that condition holds.
+	FailingSince, ThrottledSince time.Time
+	Failure                      error
 }
 
 // Stats may be called from any goroutine.
 func (s *Stream) Stats() Stats {
+	now, leader := time.Now(), s.f.c.Leader(s.p)
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	return Stats{s.queued, s.end, s.answered, s.trouble}
+	stats := Stats{Queued: s.queued, End: s.end, Unlisted: s.unlisted > 0}
+	if s.wireRecords > 0 {
+		stats.BytesPerRecord = s.wireBytes / s.wireRecords
+	}
+	for _, h := range [...]health{s.f.brokers[leader], s.health} {
+		if since := h.failing.start(now); !since.IsZero() {
+			stats.FailingSince, stats.Failure = since, h.err
+		}
+	}
+	for _, broker := range [...]int32{s.servedBy, leader} {
+		if since := s.f.brokers[broker].throttled.start(now); !since.IsZero() {
+			stats.ThrottledSince = since
+		}
+	}
+	return stats
 }
 
 // Close stops fetching and drops the queue.
 func (s *Stream) Close() {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	s.f.streams = slices.DeleteFunc(s.f.streams, func(o *Stream) bool { return o == s })
-	s.queue, s.queued, s.current.size = nil, 0, 0
-}
-
-func (s *Stream) signal() {
-	select {
-	case s.ready <- struct{}{}:
-	default:
-	}
+	s.finish(nil)
+	s.f.queued -= s.queued
+	s.queue, s.queued, s.inHand = nil, 0, nil
+	s.f.interrupt()
 }

@@ -1,0 +1,182 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/internal/kafka"
+)
+
+const (
+	// reopenAfter follows a broker's denial of an offset or a topic.
+	reopenAfter = 250 * time.Millisecond
+	// quietFor is how long a worker waits for records before it asks whether any are left to come.
+	quietFor = 2 * time.Second
+)
+
+// openStream starts fetching at w.next, which trail precedes. With reread, it first compares that record.
+func (w *worker) openStream(trail kafka.Trail, reread bool) error {
+	log, err := w.verify(trail, reread)
+	if err != nil {
+		return err
+	}
+	if w.next < log.Start {
+		if err := w.purged(log); err != nil {
+			return err
+		}
+		trail = kafka.Trail{}
+	}
+	w.closeStream()
+	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.next, log, trail, w.stored.Anchor)
+	w.view.stream, w.log = w.stream, log
+	return nil
+}
+
+func (w *worker) closeStream() {
+	if w.stream != nil {
+		w.stream.Close()
+	}
+}
+
+// history is all that is known of the log: as far as trail, or as far as a stored position says.
+func (w *worker) history(trail kafka.Trail) kafka.History {
+	if w.stored.Reached <= w.next {
+		return kafka.History{TopicID: w.topicID, Reached: w.next, Trail: trail}
+	}
+	h := w.stored
+	if h.TopicID = w.topicID; h.Anchor.Next == 0 {
+		h.Trail = trail
+	}
+	return h
+}
+
+// verify waits until the brokers show whether the log is still the one that was read.
+func (w *worker) verify(trail kafka.Trail, reread bool) (log kafka.Bounds, err error) {
+	var doubted time.Time
+	err = w.askBrokers(func(ctx context.Context) error {
+		log, err = w.r.client.Verify(ctx, kafka.Partition(w.id), w.history(trail), reread)
+		changed, ok := errors.AsType[*kafka.ChangedError](err)
+		if !ok {
+			doubted = time.Time{}
+			return err
+		}
+		if doubted.IsZero() {
+			doubted = time.Now()
+		}
+		if time.Since(doubted) >= changed.Unless {
+			return backoff.Permanent(err)
+		}
+		return err
+	})
+	if err != nil {
+		return log, w.fetchError(err)
+	}
+	w.topicID = w.r.client.Topic(w.id.Topic).HexID()
+	return log, nil
+}
+
+// askBrokers retries a request, and shows the monitor why.
+func (w *worker) askBrokers(request func(context.Context) error) error {
+	w.publish(opening)
+	defer func() { w.view.trouble = nil }()
+	return retryWithoutTimeout(w.stopping, func(ctx context.Context) error {
+		err := request(ctx)
+		w.view.trouble = err
+		w.show()
+		return err
+	})
+}
+
+// streamFailed acts on what the stream gave in place of records. It returns nil if reading goes on.
+func (w *worker) streamFailed(err error) error {
+	if err := w.write(); err != nil {
+		return err
+	}
+	w.view.position = w.next
+	trail := w.stream.Trail()
+	switch {
+	case errors.Is(err, kafka.ErrRecheck):
+		log, err := w.verify(trail, true)
+		if next, _ := w.stream.Peek(); err != nil || next == w.next || w.next >= log.Start {
+			return err
+		}
+		return w.openStream(trail, false) // what the stream passed over is purged
+	case errors.Is(err, kafka.ErrDenied):
+		if w.view.denial == nil {
+			w.view.deniedSince = time.Now()
+		}
+		w.view.denial = err
+		select {
+		case <-w.stopping.Done():
+			return errStopped
+		case <-time.After(reopenAfter):
+		}
+		return w.openStream(trail, true)
+	}
+	return w.fetchError(err)
+}
+
+// fetchError words a failure that ends the run, and leaves a trace of a cut log for the next.
+func (w *worker) fetchError(err error) error {
+	if changed, ok := errors.AsType[*kafka.ChangedError](err); ok {
+		if !changed.Replaced && w.stream != nil {
+			w.commits.markCut(w.next)
+		}
+		return &LogChangedError{w.id, changed.Reason}
+	}
+	if batch, ok := errors.AsType[*kafka.BatchError](err); ok {
+		return &DecodeError{codec.Record{Topic: w.id.Topic, Partition: w.id.ID, Offset: max(batch.Offset, w.next)}, batch.Err}
+	}
+	return w.r.brokerError(w.id, "fetching", err)
+}
+
+// purged ends the run, or moves to the log's start if the application accepts the loss.
+func (w *worker) purged(log kafka.Bounds) error {
+	loss := &DataLossError{Partition: w.id, First: w.next, Last: log.Start - 1}
+	if !w.view.heldSince.IsZero() {
+		loss.First = w.view.hold.Offset // what is held can never be completed
+	}
+	if err := w.lost(loss); err != nil {
+		return err
+	}
+	// A checkpoint that waited for what was held must not be taken as a clean place to resume.
+	w.tracker = checkpoint.NewTracker(log.Start)
+	return w.startDecoding(checkpoint.Mark{Offset: log.Start, Fresh: true})
+}
+
+// lost returns the loss, unless the application accepts it.
+func (w *worker) lost(loss *DataLossError) error {
+	if !w.cfg.AcceptDataLoss {
+		return loss
+	}
+	w.r.notices.raise(Notice{Kind: DataLoss, Partition: w.id, Offset: loss.First, Err: loss, Message: loss.what() + "; going on, as AcceptDataLoss is set"})
+	return nil
+}
+
+// short reports whether the worker has not reached the log's end, as far as it knows that.
+func (w *worker) short() bool { return w.next < w.stream.Stats().End || w.end.Load() != noEnd }
+
+// passUnreadable moves over aborted records and emptied batches, which no stream shows.
+func (w *worker) passUnreadable() {
+	if !w.stream.Stats().Unlisted {
+		return
+	}
+	first := int64(-1)
+	sample, err := w.r.client.Read(w.stopping, kafka.Partition(w.id), kafka.Span{From: w.next, Bytes: probeBytes, Markers: true}, func(rec *codec.Record) bool {
+		first = rec.Offset
+		return false
+	})
+	switch {
+	case err != nil: // it is tried again, and a lasting failure shows as a stall
+	case first >= 0:
+		w.stream.Passed(w.next, true)
+	default:
+		w.next = min(sample.Next, w.end.Load())
+		w.stream.Passed(w.next, false)
+	}
+}

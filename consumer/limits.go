@@ -1,0 +1,104 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/milepost-cdc/milepost/internal/forecast"
+	"github.com/milepost-cdc/milepost/internal/kafka"
+)
+
+// settingsFor is how long retention settings and sizes, or their refusal, are trusted.
+const settingsFor = time.Minute
+
+// topicSurvey is what is known of a topic's retention and size.
+type topicSurvey struct {
+	answered  bool            // a broker has given the settings, or refused to
+	retention kafka.Retention // zero where it refused
+	// bytes is the size of the partitions whose size is known, and offsets the length of the others.
+	bytes, offsets float64
+}
+
+// refreshSettings asks for all topics' settings, and for sizes where a limit needs them.
+func (s *surveyor) refreshSettings(ctx context.Context) {
+	limited, cancel := context.WithTimeout(ctx, surveyStep)
+	retentions := s.client.Retentions(limited, s.cfg.Topics...)
+	cancel()
+	var sized []string
+	s.mu.Lock()
+	for name, topic := range s.topics {
+		if retention, ok := retentions[name]; ok {
+			topic.answered, topic.retention = true, retention
+		}
+		if limits, topicBytes := s.cfg.retentionLimits(topic.retention); limits.Bytes > 0 || topicBytes > 0 {
+			sized = append(sized, name)
+		}
+	}
+	if len(retentions) == len(s.topics) {
+		s.settingsAt = time.Now()
+	}
+	s.mu.Unlock()
+	if len(sized) == 0 {
+		return
+	}
+
+	limited, cancel = context.WithTimeout(ctx, surveyStep)
+	defer cancel()
+	sizes := s.client.Sizes(limited, s.client.Partitions(sized...)...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for p, size := range sizes {
+		if l := s.log(Partition(p)); l.bounds.Written > l.bounds.Start {
+			l.diskPerOffset = float64(size) / float64(l.bounds.Written-l.bounds.Start)
+		}
+	}
+	s.addUp()
+}
+
+// addUp renews the topics' totals. It needs s.mu.
+func (s *surveyor) addUp() {
+	for _, topic := range s.topics {
+		topic.bytes, topic.offsets = 0, 0
+	}
+	for p, l := range s.logs {
+		topic, length := s.topics[p.Topic], float64(l.bounds.Written-l.bounds.Start)
+		if topic.bytes += length * l.diskPerOffset; l.diskPerOffset == 0 {
+			topic.offsets += length
+		}
+	}
+}
+
+// limits returns those of one partition. A limit on the whole topic is shared in
+// proportion to size, and a partition of unknown size is taken to have records like this one's.
+func (t *topicSurvey) limits(cfg *Config, l *logSurvey, perOffset float64) forecast.Limits {
+	limits, topicBytes := cfg.retentionLimits(t.retention)
+	own := float64(l.bounds.Written-l.bounds.Start) * perOffset
+	if l.diskPerOffset > 0 {
+		own = float64(l.bounds.Written-l.bounds.Start) * l.diskPerOffset
+	}
+	if total := max(t.bytes+t.offsets*perOffset, own); topicBytes > 0 && total > 0 {
+		if share := int64(float64(topicBytes) * own / total); share > 0 && (limits.Bytes <= 0 || share < limits.Bytes) {
+			limits.Bytes = share
+		}
+	}
+	return limits
+}
+
+// retentionLimits returns the limits of each partition, and that of the whole topic.
+func (c *Config) retentionLimits(broker kafka.Retention) (forecast.Limits, int64) {
+	user, service := c.Retention, c.Format.Service
+	limits := forecast.Limits{Age: user.Age, Bytes: user.PartitionBytes}
+	if limits.Age == 0 {
+		if limits.Age = broker.Age; service.RetentionTime > 0 && (broker.Age <= 0 || service.RetentionTime < broker.Age) {
+			limits.Age = service.RetentionTime
+		}
+	}
+	topicBytes, userSize := user.TopicBytes, user.PartitionBytes != 0 || user.TopicBytes != 0
+	if !userSize {
+		limits.Bytes, topicBytes = broker.Bytes, service.RetentionBytes
+	} else if limits.Bytes == 0 {
+		limits.Bytes = -1
+	}
+	limits.Confirmed = (user.Age != 0 || broker.Age != 0) && (userSize || broker.Bytes != 0)
+	return limits, topicBytes
+}

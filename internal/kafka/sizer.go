@@ -1,0 +1,67 @@
+package kafka
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	leastWindow = 1 << 20
+	leastPart   = 64 << 10
+	// A fetch should not take much longer than this, since nothing in it is delivered before its end.
+	fetchWithin = time.Second
+)
+
+// sizer chooses how much a fetch asks for: enough to keep the readers busy for
+// a round trip, and no more. Its sizes are of records in memory, except on the wire.
+type sizer struct {
+	window    int     // what one response should bring
+	expansion float64 // memory for each byte on the wire
+	batch     int     // the largest recent batch, on the wire
+
+	// The batches since the last poll.
+	wire, memory, largest int
+}
+
+func (z *sizer) noteBatch(m kgo.FetchBatchMetrics) {
+	wire := m.CompressedBytes + batchHeader
+	z.wire, z.largest = z.wire+wire, max(z.largest, wire)
+	z.memory += m.UncompressedBytes + m.NumRecords*recordCost
+}
+
+// polled learns from the batches of a poll. Both figures rise at once and fall slowly.
+func (z *sizer) polled() {
+	if z.wire == 0 {
+		return
+	}
+	z.expansion = max(float64(z.memory)/float64(z.wire), z.expansion/2)
+	z.batch = max(z.largest, z.batch-z.batch/32)
+	z.wire, z.memory, z.largest = 0, 0, 0
+}
+
+// adapt follows a poll that brought part of a backlog, after a wait. It is
+// starved if the reader of that backlog had little left by then.
+func (z *sizer) adapt(starved bool, wait time.Duration) {
+	switch {
+	case wait > fetchWithin:
+		z.window /= 2
+	case !starved:
+		z.window -= z.window / 8
+	case wait < fetchWithin/2:
+		z.window += z.window / 2
+	}
+}
+
+// limit keeps the window at or below most.
+func (z *sizer) limit(most int) { z.window = min(max(z.window, leastWindow), max(most, leastPart)) }
+
+// onWire returns the limits for a request in which a partition should get part.
+// Both leave room for a usual batch. A larger one comes only when its partition is
+// the first in the request to have data, which each is in turn.
+func (z *sizer) onWire(part int) (response, partition int32) {
+	convert := func(memory int) int32 {
+		return int32(min(max(int(float64(memory)/max(z.expansion, 1)), z.batch+z.batch/8, 1), 1<<29))
+	}
+	return convert(z.window), convert(part)
+}
