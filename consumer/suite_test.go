@@ -157,30 +157,36 @@ func invalidated(r *rig) {
 	}
 }
 
+// abortedRecords takes its offsets from what it produced, since Redpanda spends
+// one at the start of each transaction and Kafka does not.
 func abortedRecords(r *rig) {
 	producer, err := kgo.NewClient(append(r.broker.ClientOpts(), kgo.TransactionalID(r.topic), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	r.ok(err)
 	defer producer.Close()
+	offsets := map[string]int64{} // of each word's last record
 	for _, txn := range []struct {
 		words string
 		end   kgo.TransactionEndTry
 	}{{"a !", kgo.TryCommit}, {"x !", kgo.TryAbort}, {"b !", kgo.TryCommit}, {"y", kgo.TryAbort}} {
 		r.ok(producer.BeginTransaction())
 		for word := range strings.FieldsSeq(txn.words) {
-			r.ok(producer.ProduceSync(r.Context(), &kgo.Record{Topic: r.topic, Value: []byte(mongoRecord(word))}).FirstErr())
+			record := &kgo.Record{Topic: r.topic, Value: []byte(mongoRecord(word))}
+			r.ok(producer.ProduceSync(r.Context(), record).FirstErr())
+			offsets[word] = record.Offset
 		}
 		r.ok(producer.EndTransaction(r.Context(), txn.end))
 	}
-	r.eventually("the last marker", func() bool { return r.report()[0].LogEnd == 11 })
+	logEnd := offsets["y"] + 2 // past the last record and the marker that aborts it
+	r.eventually("the last marker", func() bool { return r.report()[0].LogEnd == logEnd })
 	r.ok(r.drain(r.each(nil)))
 	r.expect("a b")
-	r.expectCommit(0, 8)
+	r.expectCommit(0, offsets["!"]+1)
 	if s := r.report()[0]; s.Lag != 0 || s.Forecast.Risk != RiskNone {
 		r.Errorf("the status is %+v", s)
 	}
 	r.cfg.CheckpointEvery = time.Hour // a timed mark at the stop passes them
 	r.ok(r.drain(r.each(nil)))
-	r.expectCommit(0, 11)
+	r.expectCommit(0, logEnd)
 }
 
 func (r *rig) report() []PartitionStatus {
