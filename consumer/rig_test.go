@@ -32,7 +32,10 @@ func TestMain(m *testing.M) {
 		_ = parallel.Value.Set("12") // these tests mostly wait
 	}
 	code := testkafka.Main(m)
-	if err := goleak.Find(); err != nil && code == 0 {
+	// testcontainers keeps its link to the reaper when it fails to stop a container. Its HTTP
+	// connections all close, so net/http is not ignored, and a leak of ours there still shows.
+	reaper := goleak.IgnoreAnyFunction("github.com/testcontainers/testcontainers-go.(*Reaper).connect.func1")
+	if err := goleak.Find(reaper); err != nil && code == 0 {
 		fmt.Println(err)
 		code = 1
 	}
