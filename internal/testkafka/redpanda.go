@@ -40,6 +40,11 @@ func startRedpanda(sasl bool) (*redpandaServer, error) {
 		redpanda.WithBootstrapConfig("group_initial_rebalance_delay", 0),
 		redpanda.WithBootstrapConfig("group_min_session_timeout_ms", MinSessionTimeout.Milliseconds()),
 		redpanda.WithBootstrapConfig("log_compaction_interval_ms", 500), // also paces retention
+		// A bootstrap file displaces the development mode's settings. The default
+		// refuses writes once the disk has under 5 GiB free; this is the least allowed.
+		redpanda.WithBootstrapConfig("storage_min_free_bytes", 10<<20),
+		// With one coordinator, waiting for one group is waiting for all.
+		redpanda.WithBootstrapConfig("group_topic_partitions", 1),
 	}
 	if sasl {
 		opts = append(opts, redpanda.WithEnableSASL(), redpanda.WithEnableKafkaAuthorization(), redpanda.WithSuperusers(admin.Name))
@@ -53,6 +58,10 @@ func startRedpanda(sasl bool) (*redpandaServer, error) {
 		if err = errors.Join(r.addUser(ctx, admin), r.addUser(ctx, restricted)); err == nil {
 			err = grantRestricted(r.addr)
 		}
+	}
+	if err == nil && !sasl {
+		// The coordinator is made on first use. grantRestricted waits for it too.
+		err = retryAs(User{}, r.addr, fetchOffsets)
 	}
 	if err != nil {
 		r.close()
