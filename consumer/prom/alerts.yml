@@ -20,11 +20,13 @@ groups:
         annotations:
           summary: "{{ $labels.topic }}/{{ $labels.partition }} is behind, and its retention is not known"
       - alert: MilepostStalled
-        expr: milepost_stalled == 1
+        # With the cause among the alert's labels, each change of cause would restart the timer.
+        expr: max without (cause) (milepost_stalled) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "Progress has stopped: {{ $labels.cause }}"
+          summary: "Progress has stopped for {{ if $labels.topic }}{{ $labels.topic }}/{{ $labels.partition }}{{ else }}the whole consumer{{ end }}"
+          description: The cause label of milepost_stalled says why, as does the consumer's stalled notice.
       - alert: MilepostOversizedRows
         # The second part sees a row that came before the first scrape.
         expr: increase(milepost_oversized_rows_total[15m]) > 0 or (milepost_oversized_rows_total > 0 unless milepost_oversized_rows_total offset 15m)

@@ -23,8 +23,10 @@ tests:
       - eval_time: 3m
         alertname: MilepostStalled
         exp_alerts:
-          - exp_labels: {severity: warning, topic: orders, partition: "3", cause: sink-blocked}
-            exp_annotations: {summary: "Progress has stopped: sink-blocked"}
+          - exp_labels: {severity: warning, topic: orders, partition: "3"}
+            exp_annotations:
+              summary: Progress has stopped for orders/3
+              description: &findCause The cause label of milepost_stalled says why, as does the consumer's stalled notice.
       - eval_time: 3m
         alertname: MilepostOversizedRows
         exp_alerts:
@@ -36,3 +38,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "A consumer is not running, or not in its group"}
+  - name: a stall whose cause keeps changing
+    interval: 1m
+    input_series:
+      - {series: 'milepost_stalled{job="cdc",instance="a",topic="orders",partition="3",cause="sink-blocked"}', values: '1 stale 1 stale 1 stale'}
+      - {series: 'milepost_stalled{job="cdc",instance="a",topic="orders",partition="3",cause="sink-slow"}', values: '_ 1 stale 1 stale'}
+      - {series: 'milepost_stalled{job="cdc",instance="b",cause="broker-unreachable"}', values: '1 stale 1 stale 1 stale'}
+      - {series: 'milepost_stalled{job="cdc",instance="b",cause="not-in-group"}', values: '_ 1 stale 1 stale'}
+      # This one recovers too soon to raise an alert.
+      - {series: 'milepost_stalled{job="cdc",instance="a",topic="orders",partition="4",cause="sink-slow"}', values: '1 1 stale'}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: MilepostStalled, exp_alerts: []}
+      - eval_time: 3m
+        alertname: MilepostStalled
+        exp_alerts:
+          - exp_labels: {severity: warning, job: cdc, instance: a, topic: orders, partition: "3"}
+            exp_annotations: {summary: Progress has stopped for orders/3, description: *findCause}
+          - exp_labels: {severity: warning, job: cdc, instance: b}
+            exp_annotations: {summary: Progress has stopped for the whole consumer, description: *findCause}
+      - {eval_time: 5m, alertname: MilepostStalled, exp_alerts: []}
