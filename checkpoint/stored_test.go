@@ -37,6 +37,23 @@ func TestVersion1(t *testing.T) {
 	}
 }
 
+// These members were added within version 1, whose readers ignore what they do not know.
+func TestVersion1WithEpochs(t *testing.T) {
+	const (
+		metadata = `{"milepost":1,"offset":42,"anchor":{"next":42,"sum":7},"epoch":0,"cut":true}`
+		body     = `{"milepost":1,"topic":"t","partition":0,"resume":{"offset":42,"epoch":3},"last":[50,2],"newest":{"next":51,"sum":8},"newestEpoch":4}`
+	)
+	m := Mark{Offset: 42, Anchor: Anchor{42, 7}, Epoch: new(int32(0)), Cut: true}
+	if got := ParseCommit(42, metadata); m.Metadata() != metadata || !reflect.DeepEqual(got, m) {
+		t.Errorf("wrote %s, and read %+v", m.Metadata(), got)
+	}
+	p := Position{Topic: "t", Resume: Mark{Offset: 42, Epoch: new(int32(3))}, Last: Point{50, 2}, Newest: Anchor{51, 8}, NewestEpoch: new(int32(4))}
+	text := append(checksum([]byte(body)), body...)
+	if got, err := ParsePosition(text); err != nil || !bytes.Equal(p.Bytes(), text) || !reflect.DeepEqual(got, p) {
+		t.Errorf("wrote %s, and read %+v, %v", p.Bytes(), got, err)
+	}
+}
+
 func TestForeignMetadataIsIgnored(t *testing.T) {
 	for _, text := range []string{"", "kgo-member-1", `{"offset":41}`, `{"milepost":2,"offset":41}`, metadataV1} {
 		if got := ParseCommit(41, text); !reflect.DeepEqual(got, Mark{Offset: 41, Fresh: true}) {
@@ -47,9 +64,9 @@ func TestForeignMetadataIsIgnored(t *testing.T) {
 
 func TestMetadataFitsTheBroker(t *testing.T) {
 	m := mark
-	m.Decoder, m.Barrier = make([]byte, 2048), make([]Point, 1000)
+	m.Decoder, m.Barrier, m.Epoch, m.Cut = make([]byte, 2048), make([]Point, 1000), new(int32(1)), true
 	text := m.Metadata()
-	if got := ParseCommit(42, text); len(text) > 4096 || got.Anchor != m.Anchor {
+	if got := ParseCommit(42, text); len(text) > 4096 || got.Anchor != m.Anchor || got.Epoch == nil || !got.Cut {
 		t.Errorf("%d bytes gave %+v", len(text), got)
 	}
 }

@@ -185,24 +185,40 @@ func failedFetch(req kmsg.Request, err *kerr.Error) kmsg.Response {
 	return resp
 }
 
-func TestTopicRecreatedWhileRunning(t *testing.T) {
-	t.Parallel()
-	for name, opts := range map[string][]kfake.Opt{"with topic ids": nil, "without": {kafka26()}} {
-		for _, script := range []string{"x", "v w x y z !"} {
-			t.Run(name+" "+script, func(t *testing.T) {
-				r := fake(t, 1, opts...)
-				r.send(0, "a b !")
-				m := r.start(r.each(nil))
-				r.await("a b")
-				r.ok(r.cluster.DeleteTopic(r.topic))
-				testkafka.CreateNamedTopic(t, r.broker, r.topic, 1, nil)
-				r.broker.Client().PurgeTopicsFromClient(r.topic)
-				r.send(0, script)
-				_ = failsWith[*LogChangedError](r, m.wait())
-				r.expect("")
-			})
-		}
+// Before Kafka 2.1, a commit expires even while its group runs.
+func TestUnchangedCommitIsRenewed(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.StallAfter = 50 * time.Millisecond
+	r.send(0, "a !")
+	want := testkafka.Commit{Offset: 2, Metadata: "another client's"}
+	testkafka.SetCommitted(t, r.broker, r.cfg.Group, r.topic, 0, want)
+	var commits atomic.Int32
+	r.intercept(kmsg.OffsetCommit, func(kmsg.Request) kmsg.Response { commits.Add(1); return nil })
+	r.start(r.each(nil))
+	r.eventually("two commits", func() bool { return commits.Load() >= 2 })
+	if got := testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0); got != want {
+		t.Errorf("the commit became %+v", got)
 	}
+}
+
+func TestOnePartitionsRefusedCommitHoldsUpNoOther(t *testing.T) {
+	r := fake(t, 2)
+	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: r.topic, Partitions: []int32{0}, Err: kerr.UnknownServerError, Count: -1})
+	r.cfg.StopGrace = often
+	r.send(0, "a !")
+	r.send(1, "a !")
+	m := r.start(r.each(nil))
+	r.eventually("both outcomes", func() bool {
+		s := m.Status().Partitions
+		return len(s) == 2 && s[0].CommitFailures > 0 && s[0].Committed == -1 && s[1].Committed == 2
+	})
+}
+
+func TestMetadataLimitIsNamed(t *testing.T) {
+	r := fake(t, 1)
+	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Topic: r.topic, Err: kerr.OffsetMetadataTooLarge, Count: -1})
+	r.send(0, "a !")
+	r.mentions(fmt.Sprint(r.drain(r.each(nil))), "offset.metadata.max.bytes", r.topic+"/0")
 }
 
 func TestTailCommitsNothing(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,8 @@ func statusCommand(c *console) *cobra.Command {
 purges what is not committed. It works while the consumer is down. With --format
 it knows the service's limits, and with --watch it measures rates.
 
-It exits with 5 if retention threatens unread data, and 3 if some is purged.`,
+It exits with 5 if retention threatens unread data, 3 if some is purged, and
+otherwise 1 if a partition could not be checked.`,
 		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
   milepost status --group billing --format dts-mongodb --watch
   milepost status --group billing --retention 24h --json`,
@@ -74,7 +76,7 @@ It exits with 5 if retention threatens unread data, and 3 if some is purged.`,
 func verdict(report []consumer.PartitionStatus) error {
 	worst := consumer.RiskUnknown
 	for _, p := range report {
-		if worst = max(worst, p.Forecast.Risk); p.Committed > p.LogEnd {
+		if worst = max(worst, p.Forecast.Risk); beyondEnd(p) {
 			return exitError{exitDataLost, errors.New("a commit lies beyond its log's end")}
 		}
 	}
@@ -83,8 +85,17 @@ func verdict(report []consumer.PartitionStatus) error {
 		return exitError{exitDataLost, errors.New("uncommitted data has been purged")}
 	case worst >= consumer.RiskWarning:
 		return exitError{exitAtRisk, errors.New("retention threatens unread data")}
+	case slices.ContainsFunc(report, unchecked):
+		return errors.New("some partitions could not be checked")
 	}
 	return nil
+}
+
+func beyondEnd(p consumer.PartitionStatus) bool { return p.LogEnd >= 0 && p.Committed > p.LogEnd }
+
+// unchecked reports whether the brokers did not give what p's forecast needs.
+func unchecked(p consumer.PartitionStatus) bool {
+	return p.Stall.Cause != "" && p.Stall.Cause != consumer.OpenTransaction
 }
 
 // statusLine leaves out a duration that is unknown, or that is never.
@@ -102,6 +113,8 @@ type statusLine struct {
 	Limit      string   `json:"limit,omitempty"`
 	CatchUp    *float64 `json:"secondsToCatchUp,omitempty"`
 	Forecast   string   `json:"forecast"`
+	Stall      string   `json:"stall,omitempty"`
+	Detail     string   `json:"stallDetail,omitempty"`
 }
 
 func statusJSON(report []consumer.PartitionStatus) string {
@@ -118,6 +131,7 @@ func statusJSON(report []consumer.PartitionStatus) string {
 			Topic: p.Partition.Topic, Partition: p.Partition.ID, LogStart: p.LogStart, Committed: p.Committed, LogEnd: p.LogEnd,
 			Lag: p.Lag, LagSeconds: *seconds(p.LagTime), Risk: f.Risk.String(),
 			TimeLeft: seconds(f.TimeLeft), CatchUp: seconds(f.CatchUp), Forecast: f.String(),
+			Stall: string(p.Stall.Cause), Detail: p.Stall.Detail,
 		}
 		if f.Risk != consumer.RiskUnknown {
 			line.Headroom = &f.Headroom

@@ -56,22 +56,30 @@ func topicTable(s stream, report []consumer.PartitionStatus) string {
 	var notes string
 	note := func(text string) { notes += wrap(text, s.width(), "  ") + "\n" }
 	for _, p := range report {
-		oldest := "-"
+		lag, oldest := fmt.Sprint(p.Lag), "-"
+		if p.LogEnd < 0 {
+			lag = "?"
+		}
 		if p.LagTime > 0 {
 			oldest = brief(p.LagTime)
+		} else if unchecked(p) {
+			oldest = "?"
 		}
-		rows = append(rows, []string{fmt.Sprint(p.Partition.ID), offsetText(p.Committed), fmt.Sprint(p.Lag), oldest, bar(p.Forecast), lossIn(p.Forecast)})
+		rows = append(rows, []string{fmt.Sprint(p.Partition.ID), offsetText(p.Committed), lag, oldest, bar(p.Forecast), lossIn(p.Forecast)})
 		switch name := printable(p.Partition.String()); {
-		case p.Committed > p.LogEnd:
+		case beyondEnd(p):
 			note(fmt.Sprintf("%s has its commit beyond the log's end, %d: the log was truncated or created again.", name, p.LogEnd))
 		case p.Forecast.Risk == consumer.RiskLost:
 			note(fmt.Sprintf("%s has lost offsets %d-%d, which were purged before they were committed.", name, p.Committed, p.LogStart-1))
 		case p.Forecast.Risk >= consumer.RiskWarning:
 			note(fmt.Sprintf("%s %v.", name, p.Forecast))
 		}
+		if p.Stall.Cause != "" {
+			note(printable(fmt.Sprintf("%v: %s.", p.Partition, p.Stall.Detail)))
+		}
 	}
 	if slices.ContainsFunc(report, func(p consumer.PartitionStatus) bool {
-		return p.Forecast.Risk == consumer.RiskUnknown && p.Committed <= p.LogEnd
+		return p.Forecast.Risk == consumer.RiskUnknown && !beyondEnd(p) && !unchecked(p)
 	}) {
 		note("The broker does not tell its retention. Give --format, or --retention and --retention-bytes.")
 	}

@@ -1,0 +1,133 @@
+package consumer
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/milepost-cdc/milepost/codec"
+)
+
+func TestOpenTransactionIsAStallWhoseDataIsAtRisk(t *testing.T) {
+	r, old := fake(t, 1), time.Now().Add(-23*time.Hour)
+	r.cfg.StallAfter = time.Second
+	r.send(0, "a !")
+	end := r.transaction(old, "b")
+	r.sendAt(0, old, "c d !")
+	m := r.start(r.each(nil))
+	r.awaitStall(m, OpenTransaction, "offset 2", "4 offsets")
+	r.awaitNotice(RetentionRisk, "by age")
+	for _, s := range []PartitionStatus{m.Status().Partitions[0], r.report()[0]} {
+		if s.Lag != 4 || s.Idle || s.Forecast.Risk != RiskCritical || s.Stall.Cause != OpenTransaction {
+			t.Errorf("the status is %+v", s)
+		}
+	}
+	if first := r.noticed(Stalled)[0]; first.Cause != OpenTransaction {
+		t.Errorf("it was first blamed on something else: %+v", first)
+	}
+	end(kgo.TryCommit)
+	r.await("a b c d")
+	r.eventually("no risk", func() bool { return m.Status().Partitions[0].Forecast.Risk == RiskNone })
+}
+
+// answerEmpty makes fetches succeed with no records, as slow tiered storage does, while active says so.
+func (r *rig) answerEmpty(active func() bool) {
+	r.intercept(kmsg.Fetch, func(req kmsg.Request) kmsg.Response {
+		if !active() {
+			return nil
+		}
+		r.cluster.SleepControl(func() { time.Sleep(often) })
+		resp := req.ResponseKind().(*kmsg.FetchResponse)
+		for _, t := range req.(*kmsg.FetchRequest).Topics {
+			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{
+				Topic: t.Topic, TopicID: t.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{kmsg.NewFetchResponseTopicPartition()},
+			})
+		}
+		return resp
+	})
+}
+
+func TestEmptyAnswerBelowTheEndIsUnknown(t *testing.T) {
+	r := fake(t, 1)
+	r.sendAt(0, time.Now().Add(-23*time.Hour), "a b !")
+	var warm atomic.Bool
+	r.answerEmpty(func() bool { return !warm.Load() })
+	for report, err := range Watch(t.Context(), r.cfg, often) {
+		r.ok(err)
+		s := report[0]
+		if warm.Swap(true) {
+			if s.Lag != 3 || s.Forecast.Risk != RiskCritical || s.Stall.Cause != "" {
+				t.Errorf("once the records came: %+v", s)
+			}
+			break
+		}
+		if s.Lag != 3 || s.Forecast.Risk != RiskUnknown || s.Stall.Cause != BrokerSlow {
+			t.Errorf("with empty answers: %+v", s)
+		}
+	}
+}
+
+func TestEmptyAnswersAreAStall(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.StallAfter = time.Second
+	r.send(0, "a !")
+	r.answerEmpty(func() bool { return true })
+	r.awaitStall(r.start(r.each(nil)), BrokerSlow, "offsets 0-1")
+}
+
+func TestEmptyAnswerDoesNotHideACheckpoint(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.Start = Latest()
+	r.send(0, "a ! b")
+	var fetches atomic.Int32
+	r.answerEmpty(func() bool { return fetches.Add(1) <= 2 })
+	r.ok(r.drain(r.each(nil)))
+	r.expect("b")
+}
+
+func TestEachRetentionLimitStandsAlone(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.Format.Service = codec.Service{}
+	r.intercept(kmsg.DescribeConfigs, func(req kmsg.Request) kmsg.Response {
+		resp := req.ResponseKind().(*kmsg.DescribeConfigsResponse)
+		resp.Resources = []kmsg.DescribeConfigsResponseResource{{
+			ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: r.topic,
+			Configs: []kmsg.DescribeConfigsResponseResourceConfig{{Name: "retention.ms", Value: new("3600000")}},
+		}}
+		return resp
+	})
+	r.sendAt(0, time.Now().Add(-58*time.Minute), "a")
+	if f := r.report()[0].Forecast; f.Risk != RiskCritical || f.BySize {
+		t.Errorf("the forecast is %+v", f)
+	}
+}
+
+// The age of the lag is that of the record after the commit, and not of the checkpoint before it.
+func TestOldCheckpointDoesNotAgeANewRecord(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.StallAfter = time.Second
+	r.sendAt(0, time.Now().Add(-11*time.Hour), "a !")
+	m := r.start(r.each(nil))
+	r.awaitCommit(0, 2)
+	r.sendAt(0, time.Now().Add(-time.Hour), "b")
+	r.eventually("the lag", func() bool { return m.Status().Partitions[0].LagTime.Round(time.Hour) == time.Hour })
+}
+
+func TestFirstRecordsErrOnTheOldSide(t *testing.T) {
+	var firsts firstRecords
+	for offset := range int64(10 * maxFirsts) {
+		firsts.expect(2*offset, 0) // the commit never moves
+		firsts.note(2*offset+1, time.Unix(offset, 0))
+	}
+	for offset := range int64(10 * maxFirsts) {
+		if got := firsts.at(2*offset, 0); !got.found || got.time.Unix() > offset || got.offset > 2*offset+1 || len(firsts) > maxFirsts {
+			t.Fatalf("from %d it gave %+v, of %d", 2*offset, got, len(firsts))
+		}
+	}
+	if firsts.expect(9000, 9000); firsts.at(9000, 9002) != (firstRecord{from: 9000, offset: 9002}) || len(firsts) > 2 {
+		t.Errorf("after a commit it holds %+v", firsts)
+	}
+}
