@@ -19,9 +19,13 @@ import (
 	"github.com/milepost-cdc/milepost/internal/ticdcwire"
 )
 
-// Each stream has rows 0 to 29, and where the format has them a checkpoint after every fourth.
-func TestEachSystemSurvivesACrash(t *testing.T) {
-	t.Parallel()
+// system writes the records of one format. checkpoint is nil where it has none.
+type system struct {
+	format          codec.Format
+	row, checkpoint func(int) codec.Record
+}
+
+func systems(t *testing.T) []system {
 	table := ticdcwire.Table{Database: "d", Name: "t", Version: 1}
 	row := func(i int) ticdcwire.Row { return ticdcwire.Row{ticdcwire.Key("id", int64(i))} }
 	text := func(format string) func(int) codec.Record {
@@ -34,10 +38,7 @@ func TestEachSystemSurvivesACrash(t *testing.T) {
 	const canal = `{"isDdl":false,"type":"INSERT","table":"t","pkNames":["id"],"mysqlType":{"id":"int"},"data":[{"id":"%d"}]`
 	registry := registrytest.New(t)
 	avroRow := registry.Register(`{"type":"record","name":"t","fields":[{"name":"id","type":{"type":"int","connect.parameters":{"tidb_type":"INT"}}}]}`)
-	for _, c := range []struct {
-		format          codec.Format
-		row, checkpoint func(int) codec.Record
-	}{
+	return []system{
 		{ticdc.CanalJSON(), text(canal + `,"_tidb":{"commitTs":%[1]d}}`), text(`{"isDdl":false,"type":"TIDB_WATERMARK","_tidb":{"watermarkTs":%d}}`)},
 		{ticdc.Canal(), text(canal + `}`), nil},
 		{ticdc.Open(), func(i int) codec.Record { return open(ticdcwire.OpenRow(uint64(i+1), table, nil, row(i))) },
@@ -57,7 +58,13 @@ func TestEachSystemSurvivesACrash(t *testing.T) {
 		{tigergraph.JSON(), text(`{"mid":"1|5|%d|0","operator":"insert","type":"vertex","typename":"P","uid":"u"}`), nil},
 		{connectcdc.JSON(), text(`{"sv_manip_type":"I","sv_sending_table":"T","after_image":{"column%d":1}}`), nil},
 		{debezium.JSON(), text(`{"op":"c","after":{"id":%d},"source":{"table":"t"}}`), nil},
-	} {
+	}
+}
+
+// Each stream has rows 0 to 29, and where the format has them a checkpoint after every fourth.
+func TestEachSystemSurvivesACrash(t *testing.T) {
+	t.Parallel()
+	for _, c := range systems(t) {
 		t.Run(c.format.Name, func(t *testing.T) {
 			r := fake(t, 1)
 			r.use(c.format)

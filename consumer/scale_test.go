@@ -5,15 +5,17 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/dts"
+	"github.com/milepost-cdc/milepost/internal/dtswire"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
@@ -76,23 +78,43 @@ func TestIdlePartitionsDoNotShrinkABusyOnesFetches(t *testing.T) {
 	}
 }
 
+// batchWatcher points at the first batch that is fetched, without keeping it alive.
+type batchWatcher struct {
+	batch atomic.Pointer[weak.Pointer[byte]]
+}
+
+func (w *batchWatcher) OnFetchRecordBuffered(r *kgo.Record) {
+	w.batch.CompareAndSwap(nil, new(weak.Make(&r.Value[0])))
+}
+
 func TestIdlePartitionLetsGoOfItsLastBatch(t *testing.T) {
-	r := fake(t, 1)
-	var mu sync.Mutex
-	var seen []weak.Pointer[byte]
-	testkafka.ProduceCompressed(r, r.broker, kgo.ZstdCompression(), testkafka.Records(r.topic, 0, slices.Repeat([]string{mongoInsert("a", 1000)}, 800)...)...)
-	r.start(Each(func(_ context.Context, e codec.Event) error {
-		mu.Lock()
-		defer mu.Unlock()
-		seen = append(seen, weak.Make(&e.Raw[0]))
-		return nil
-	}))
-	r.eventually("the batch to be freed", func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		if len(seen) == 800 {
-			runtime.GC()
-		}
-		return len(seen) == 800 && seen[0].Value() == nil
-	})
+	t.Parallel()
+	all := append(systems(t), system{format: dts.MongoDB(), row: func(i int) codec.Record { return codec.Record{Value: []byte(mongoInsert("a", i))} }})
+	for format, wire := range map[*codec.Format]dtswire.Format{new(dts.Protobuf()): dtswire.Protobuf, new(dts.Avro()): dtswire.Avro, new(dts.JSON()): dtswire.JSON} {
+		encoder := dtswire.NewEncoder(wire)
+		all = append(all, system{format: *format, row: func(i int) codec.Record {
+			records, _ := encoder.Encode(accounts.Insert(i, "x"))
+			return records[0]
+		}})
+	}
+	for _, c := range all {
+		t.Run(c.format.Name, func(t *testing.T) {
+			r := fake(t, 1)
+			var watcher batchWatcher
+			r.cfg.Format, r.cfg.CheckpointEvery, r.cfg.KafkaOptions = c.format, time.Hour, append(r.cfg.KafkaOptions, kgo.WithHooks(&watcher))
+			var records []*kgo.Record
+			for i := range 300 {
+				row := c.row(i)
+				records = append(records, &kgo.Record{Topic: r.topic, Key: row.Key, Value: row.Value})
+			}
+			testkafka.ProduceCompressed(r, r.broker, kgo.ZstdCompression(), records...)
+			m := r.start(Each(func(context.Context, codec.Event) error { return nil }))
+			r.eventually("the last row", func() bool { s := m.Status().Partitions; return len(s) == 1 && s[0].Position == 300 })
+			r.eventually("the batch to be freed", func() bool {
+				time.Sleep(often)
+				runtime.GC()
+				return watcher.batch.Load().Value() == nil
+			})
+		})
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/consumer/consumertest"
 )
 
@@ -207,5 +208,20 @@ func TestMetrics(t *testing.T) {
 	}
 	if stop(); <-done != exitOK {
 		t.Error("a stop is no failure")
+	}
+}
+
+func TestUncheckedPartitionIsNeverCalledSafe(t *testing.T) {
+	report := []consumer.PartitionStatus{{
+		Partition: consumer.Partition{Topic: "orders", ID: 3}, LogStart: -1, Committed: 7, LogEnd: -1,
+		Forecast: consumer.Forecast{TimeLeft: consumer.Unknown, CatchUp: consumer.Unknown},
+		Stall:    consumer.Stall{Cause: consumer.NoLeader, Detail: "it has no leader"},
+	}}
+	text := statusTable(stream{}, report) + statusJSON(report)
+	if !strings.Contains(text, "orders/3: it has no leader") || !strings.Contains(text, `"stall":"no-leader"`) || strings.Contains(text, "beyond") || strings.Contains(text, "--retention") {
+		t.Error(text)
+	}
+	if err := verdict(report); err == nil || !strings.Contains(err.Error(), "could not be checked") {
+		t.Errorf("the verdict is %v", err)
 	}
 }

@@ -80,6 +80,7 @@ func (m *canalMessage) set(name, value []byte) error {
 }
 
 func (d *canalDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
+	defer func() { clear(d.fields) }() // or an idle partition would keep its last fetch alive
 	payload, err := d.inflater.inflate(r.Value, 0)
 	if err != nil {
 		return err

@@ -47,6 +47,7 @@ type openKey struct {
 }
 
 func (d *openDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
+	defer func() { clear(d.fields) }() // or an idle partition would keep its last fetch alive
 	// A bad record delivers none of its events, so none of them may count as seen.
 	before := d.progress
 	err := d.batch(r.Key, r.Value, out)

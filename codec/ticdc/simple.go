@@ -85,6 +85,7 @@ func (m *simpleMessage) set(name, value []byte) error {
 const simpleAvro = 0x16
 
 func (d *simpleDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
+	defer func() { clear(d.fields) }() // or an idle partition would keep its last fetch alive
 	payload, err := d.inflater.inflate(r.Value, 0)
 	if err != nil {
 		return err

@@ -203,7 +203,7 @@ func (f *Fetcher) accept(fetches kgo.Fetches, wait time.Duration) {
 	for _, p := range failures {
 		if cut, ok := errors.AsType[*kgo.ErrDataLoss](p.Err); ok {
 			if s := f.streams[Partition{p.Topic, p.Partition}]; s != nil {
-				s.finish(&ChangedError{Reason: CutAt(cut.ResetTo, cut.ConsumedTo)})
+				s.finish(&ChangedError{Reason: cutAt(cut.ResetTo, cut.ConsumedTo)})
 			}
 		}
 	}

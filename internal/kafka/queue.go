@@ -52,7 +52,7 @@ func (s *Stream) push(a arrival) {
 	s.f.endTurn(s)
 	for _, anchor := range s.anchors {
 		if r := from(a.records, anchor.Next-1); len(r) > 0 && r[0].Offset == anchor.Next-1 && anchorOf(r[0]) != anchor {
-			s.finish(&ChangedError{Reason: Differs(anchor)})
+			s.finish(&ChangedError{Reason: differs(anchor)})
 			return
 		}
 	}

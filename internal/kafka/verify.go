@@ -54,21 +54,21 @@ func (e *ChangedError) Error() string { return e.Reason }
 
 const recreated = "the topic was deleted and created again"
 
-// CutAt words a truncation.
-func CutAt(offset, reached int64) string {
+// cutAt words a truncation.
+func cutAt(offset, reached int64) string {
 	return fmt.Sprintf("it was read up to offset %d, and then truncated at %d, as by an unclean leader election", reached, offset)
 }
 
-// Differs words a changed record.
-func Differs(a checkpoint.Anchor) string {
+// differs words a changed record.
+func differs(a checkpoint.Anchor) string {
 	return fmt.Sprintf("the record at offset %d is not the one that was read there before", a.Next-1)
 }
 
 // Verify returns the bounds of p, or a [*ChangedError] if its log does not continue h.
 //
-// Another topic id, or a leader epoch that ends too soon, speaks against the log.
-// The anchored record can clear it, as on a mirror with the same offsets. With
-// reread, that record is compared even if nothing speaks against the log.
+// A leader epoch that ended too soon proves a cut. Another topic id, or an epoch that
+// has gone back, only raises a doubt: the anchored record can clear it, as on a mirror
+// with the same offsets. With reread, that record is compared even if there is no doubt.
 func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool) (Bounds, error) {
 	err := c.Refresh(ctx, p.Topic)
 	topic := c.Topic(p.Topic)
@@ -97,7 +97,7 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 		case err != nil || found == h.Anchor:
 			return log, err
 		case found.Next == h.Anchor.Next && doubt == nil:
-			return log, &ChangedError{Reason: Differs(h.Anchor)}
+			return log, &ChangedError{Reason: differs(h.Anchor)}
 		case found.Next == h.Anchor.Next:
 			doubt.Unless = 0
 		}
@@ -108,7 +108,7 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 	return log, nil
 }
 
-// doubt returns what speaks against the log, or nil.
+// doubt returns what speaks against the log, or nil. What proves a change is its error.
 func (c *Client) doubt(ctx context.Context, p Partition, h History, topic Topic, log Bounds) (*ChangedError, error) {
 	switch id := topic.HexID(); {
 	case id != h.TopicID && id != "" && h.TopicID != "":
@@ -127,7 +127,7 @@ func (c *Client) doubt(ctx context.Context, p Partition, h History, topic Topic,
 	if err != nil || end < 0 || end >= reached {
 		return nil, err
 	}
-	return &ChangedError{Reason: CutAt(end, reached)}, nil
+	return nil, &ChangedError{Reason: cutAt(end, reached)}
 }
 
 // anchorAt returns the anchor of the first record at or after the trail's.
