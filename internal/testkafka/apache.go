@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -26,6 +27,7 @@ type apache struct {
 	kind    Kind
 	install testenv.Install
 	dir     string
+	jvm     []string // further JVM flags for the broker
 
 	plain, sasl *net.TCPAddr
 	quorum      *net.TCPAddr // the KRaft controller, or ZooKeeper
@@ -34,18 +36,25 @@ type apache struct {
 	zooKeeper *testenv.Process // nil under KRaft
 }
 
+// newApache makes a node's folder. The caller must close the node.
+func newApache(kind Kind, plain, sasl, quorum *net.TCPAddr) (*apache, error) {
+	dir, err := os.MkdirTemp("", "milepost-kafka-")
+	if err != nil {
+		return nil, err
+	}
+	return &apache{kind: kind, install: testenv.Kafka, dir: dir, plain: plain, sasl: sasl, quorum: quorum}, nil
+}
+
 func startApache(kind Kind, overrides map[string]string) (*apache, error) {
 	addrs, err := testenv.FreeAddrs(3)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "milepost-kafka-")
+	a, err := newApache(kind, addrs[0], addrs[1], addrs[2])
 	if err != nil {
 		return nil, err
 	}
-	a := &apache{kind: kind, dir: dir, plain: addrs[0], sasl: addrs[1], quorum: addrs[2]}
 	boot := a.bootKRaft
-	a.install = testenv.Kafka
 	if kind == KindKafka26 {
 		boot, a.install = a.bootZooKeeper, testenv.Kafka26
 	}
@@ -60,6 +69,15 @@ func startApache(kind Kind, overrides map[string]string) (*apache, error) {
 }
 
 func (a *apache) bootKRaft(overrides map[string]string) error {
+	if err := a.formatKRaft(overrides); err != nil {
+		return err
+	}
+	return a.start()
+}
+
+// formatKRaft writes the node's settings and prepares its storage. Without overrides
+// the node is both a broker and the only controller.
+func (a *apache) formatKRaft(overrides map[string]string) error {
 	err := a.writeProperties(serverProperties, a.properties(), map[string]string{
 		"process.roles":                  "broker,controller",
 		"node.id":                        "0",
@@ -80,10 +98,7 @@ func (a *apache) bootKRaft(overrides map[string]string) error {
 	for _, u := range []User{admin, restricted} {
 		format = append(format, "--add-scram", fmt.Sprintf("SCRAM-SHA-512=[name=%s,password=%s]", u.Name, u.Password))
 	}
-	if err := a.run(format...); err != nil {
-		return err
-	}
-	return a.start()
+	return a.run(format...)
 }
 
 // bootZooKeeper boots Kafka 2.6, whose first retention check comes 30 s after it
@@ -168,14 +183,19 @@ func (a *apache) writeProperties(name string, layers ...map[string]string) error
 	return os.WriteFile(filepath.Join(a.dir, name), text, 0o600)
 }
 
-// start runs the broker, and waits until its group coordinator answers.
-func (a *apache) start() error {
-	broker, err := a.spawn("kafka.Kafka", serverProperties)
+// launch runs the node, and waits until it listens on addr.
+func (a *apache) launch(addr *net.TCPAddr) error {
+	broker, err := a.spawn(append(slices.Clone(a.jvm), "kafka.Kafka", serverProperties)...)
 	if err != nil {
 		return err
 	}
 	a.broker = broker
-	if err := broker.Await(testenv.Listening(a.plain)); err != nil {
+	return broker.Await(testenv.Listening(addr))
+}
+
+// start runs the broker, and waits until its group coordinator answers.
+func (a *apache) start() error {
+	if err := a.launch(a.plain); err != nil {
 		return err
 	}
 	client, err := newClient(kgo.SeedBrokers(a.plain.String()))
@@ -183,7 +203,7 @@ func (a *apache) start() error {
 		return err
 	}
 	defer client.Close()
-	return broker.Await(func(ctx context.Context) error { return fetchOffsets(ctx, kadm.NewClient(client)) })
+	return a.broker.Await(func(ctx context.Context) error { return fetchOffsets(ctx, kadm.NewClient(client)) })
 }
 
 func (a *apache) run(args ...string) error {

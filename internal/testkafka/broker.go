@@ -19,6 +19,9 @@ const (
 
 	// maxBatchBytes leaves room for a 32 MiB record and its framing.
 	maxBatchBytes = 40 << 20
+
+	// clusterSize is the number of brokers in a [KindCluster], and of its topics' replicas.
+	clusterSize = 3
 )
 
 // Kind names a broker implementation. It is also the subtest's name in [Each].
@@ -30,6 +33,7 @@ const (
 	KindKafka    Kind = "kafka"
 	KindKafka26  Kind = "kafka26"
 	KindRedpanda Kind = "redpanda"
+	KindCluster  Kind = "cluster" // three Apache Kafka brokers; not among those of Each
 )
 
 // Options says what a test needs of a broker. The zero value asks for plaintext.
@@ -45,7 +49,8 @@ type Options struct {
 	Properties map[string]string
 }
 
-// A Broker is a single-node cluster on loopback. It creates no topic by itself.
+// A Broker is a cluster on loopback, of one node unless it is a [KindCluster].
+// It creates no topic by itself.
 type Broker interface {
 	Kind() Kind
 

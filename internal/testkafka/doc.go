@@ -4,10 +4,11 @@
 // that one and, under the integration build tag, also on Apache Kafka, on
 // Apache Kafka 2.6 (the version that Tencent DTS runs) and on a Redpanda
 // container. The tag also adds Kafka, which starts a private broker that a test
-// may stop and restart. scripts/install-servers.sh installs the Apache brokers.
+// may stop and restart, and Cluster, which starts three that replicate to each
+// other. scripts/install-servers.sh installs the Apache brokers.
 //
-// Name a test that calls Each or Kafka TestIntegration..., which is how CI
-// selects it. A package that calls Each also needs:
+// Name a test that calls Each, Kafka or Cluster TestIntegration..., which is how
+// CI selects it. A package that calls Each also needs:
 //
 //	func TestMain(m *testing.M) { os.Exit(testkafka.Main(m)) }
 //

@@ -47,8 +47,12 @@ func CreateNamedTopic(tb testing.TB, b Broker, topic string, partitions int, con
 	for k, v := range configs {
 		values[k] = &v
 	}
+	replicas := int16(1)
+	if b.Kind() == KindCluster {
+		replicas = clusterSize
+	}
 	must(tb, "create topic "+topic, func(ctx context.Context) error {
-		if _, err := kadm.NewClient(b.Client()).CreateTopic(ctx, int32(partitions), 1, values, topic); err != nil {
+		if _, err := kadm.NewClient(b.Client()).CreateTopic(ctx, int32(partitions), replicas, values, topic); err != nil {
 			return err
 		}
 		// The controller answers before the broker has opened the logs.
