@@ -74,7 +74,7 @@ func TestIntegrationChaos(t *testing.T) {
 		m.Stop()
 	}
 	deliveries := c.readJournals()
-	c.readCommits()
+	c.readCommits(c.ends[:])
 	events, commits := c.judge.Counts()
 	t.Logf("seed %d: %d events, %d of them delivered again, %d commits, faults %v", *chaosSeed, events, deliveries-events, commits, counts)
 	if c.validate(); commits < *chaosFaults || deliveries == events {
@@ -143,24 +143,25 @@ func (c *chaos) readJournals() (deliveries int) {
 }
 
 // readCommits takes every commit that the broker accepted from its own log of them.
-func (c *chaos) readCommits() {
-	client, err := kgo.NewClient(append(c.broker.ClientOpts(), kgo.ConsumeTopics("__consumer_offsets"))...)
-	c.ok(err)
+// It reads until each partition is committed past its offset in last.
+func (r *rig) readCommits(last []int64) {
+	client, err := kgo.NewClient(append(r.broker.ClientOpts(), kgo.ConsumeTopics("__consumer_offsets"))...)
+	r.ok(err)
 	defer client.Close()
-	ctx, cancel := context.WithTimeout(c.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
-	for final := map[int32]bool{}; len(final) < chaosPartitions; {
+	for final := map[int32]bool{}; len(final) < len(last); {
 		fetches := client.PollFetches(ctx)
-		c.ok(fetches.Err())
-		for _, r := range fetches.Records() {
+		r.ok(fetches.Err())
+		for _, rec := range fetches.Records() {
 			var key kmsg.OffsetCommitKey
 			var value kmsg.OffsetCommitValue
-			if r.Key[1] > 1 || key.ReadFrom(r.Key) != nil || key.Group != c.cfg.Group {
+			if rec.Key[1] > 1 || key.ReadFrom(rec.Key) != nil || key.Group != r.cfg.Group {
 				continue
 			}
-			c.ok(value.ReadFrom(r.Value))
-			c.judge.Committed(key.Partition, value.Offset, time.UnixMilli(value.CommitTimestamp+1)) // it is rounded down
-			if value.Offset > c.ends[key.Partition] {
+			r.ok(value.ReadFrom(rec.Value))
+			r.judge.Committed(key.Partition, value.Offset, time.UnixMilli(value.CommitTimestamp+1)) // it is rounded down
+			if value.Offset > last[key.Partition] {
 				final[key.Partition] = true
 			}
 		}
