@@ -99,7 +99,12 @@ func TestSlowSink(t *testing.T) {
 		time.Sleep(time.Duration(len(events)*events[0].Size) * time.Second / sinkRate)
 		return nil
 	})))
+	fmt.Println(peakMemory(t))
+}
+
+// peakMemory returns this process's peak resident memory, as in "VmHWM: 1024 kB".
+func peakMemory(t *testing.T) string {
 	status, err := os.ReadFile("/proc/self/status")
 	check(t, err)
-	fmt.Println(regexp.MustCompile(`VmHWM:.*`).FindString(string(status)))
+	return regexp.MustCompile(`VmHWM:.*`).FindString(string(status))
 }

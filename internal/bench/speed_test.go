@@ -124,12 +124,17 @@ var (
 		return d.sum(), err
 	})
 	readingKey = milepost(dts.MongoDB(), func(e *codec.Event) (int64, error) {
-		if e.Op != codec.Insert || e.Table.Table != "orders" || len(e.Key.Get("_id").Bytes()) != len(`{"$oid":""}`)+24 {
+		if !isOrderInsert(e) {
 			return 0, nil
 		}
 		return 1, nil
 	})
 )
+
+// isOrderInsert reads the operation, table and key of an event made by mongoEvent.
+func isOrderInsert(e *codec.Event) bool {
+	return e.Op == codec.Insert && e.Table.Table == "orders" && len(e.Key.Get("_id").Bytes()) == len(`{"$oid":""}`)+24
+}
 
 func intoRow(e *codec.Event) (int64, error) {
 	var r row
