@@ -156,13 +156,16 @@ func idleCost(b *testing.B, w *wideTopic, read reader) figures {
 	return f
 }
 
-// activeCost measures a member whose partitions are all being fed.
+// activeCost measures a member whose partitions are all being fed. It also returns
+// the feed's writes a second: a busy broker bunches them, which spares a member fetches.
 func activeCost(b *testing.B, w *wideTopic, read reader) figures {
 	t := w.trialFromEnd(b)
 	t.useLink()
 	t.join(read)
+	start, before := time.Now(), w.writes.Load()
 	stop := w.feed(b)
 	f := steadyTraffic(t, w.partitions)
+	f["writes/s"] = float64(w.writes.Load()-before) / time.Since(start).Seconds()
 	t.finish(stop())
 	return f
 }

@@ -123,7 +123,8 @@ type wideTopic struct {
 	broker     testkafka.Broker
 	name       string
 	partitions int
-	rows       int // in all partitions together
+	rows       int          // in all partitions together
+	writes     atomic.Int64 // how often feed has sent rows
 }
 
 // newWideTopic creates a topic with a row and a checkpoint in each partition.
@@ -181,6 +182,7 @@ func (w *wideTopic) feed(b *testing.B) (stop func() (rows int)) {
 					producer.Produce(ctx, &kgo.Record{Topic: w.name, Partition: int32(p), Value: mongoCheckpoint}, sent.Promise())
 				}
 			}
+			w.writes.Add(1)
 			if err = producer.Flush(ctx); err == nil {
 				err = sent.Err()
 			}
