@@ -354,7 +354,7 @@ func partitionWithoutLeader(t *testing.T, c *testkafka.KafkaCluster) {
 			r.eventually("a notice that there is no leader", func() bool {
 				m.expectRunning()
 				return slices.ContainsFunc(r.noticed(Stalled), func(n Notice) bool {
-					return n.Cause == Cause("no-leader") && n.Partition == Partition{r.topic, 0}
+					return n.Cause == NoLeader && n.Partition == Partition{r.topic, 0}
 				})
 			})
 		})

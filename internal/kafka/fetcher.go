@@ -211,7 +211,7 @@ func (f *Fetcher) accept(fetches kgo.Fetches, wait time.Duration) {
 	for _, a := range arrivals {
 		if s := f.streams[a.p]; s != nil {
 			if s.behind() {
-				backlog, starved = true, starved || s.queued < f.part()/2
+				backlog, starved = true, starved || s.waiting
 			}
 			s.push(a)
 			answered[s.servedBy] = true

@@ -41,7 +41,7 @@ func (z *sizer) polled() {
 }
 
 // adapt follows a poll that brought part of a backlog, after a wait. It is
-// starved if the reader of that backlog had little left by then.
+// starved if the reader of that backlog had nothing left to do.
 func (z *sizer) adapt(starved bool, wait time.Duration) {
 	switch {
 	case wait > fetchWithin:

@@ -31,7 +31,7 @@ type Stream struct {
 	queued  int   // bytes
 	fetched int64 // one past the last record that was queued
 	end     int64 // the log's readable end, as last seen
-	waiting bool  // the reader found the queue empty
+	waiting bool  // the reader has nothing to do
 	over    bool  // it is closed, or err ended it
 	err     error
 
@@ -85,8 +85,14 @@ func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead
 	return s
 }
 
-// Ready signals that Take may have something new.
-func (s *Stream) Ready() <-chan struct{} { return s.ready }
+// Ready signals that Take may have something new. Call it only to wait on it:
+// that is how the fetcher learns that it is not keeping up.
+func (s *Stream) Ready() <-chan struct{} {
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	s.waiting = len(s.queue) == 0
+	return s.ready
+}
 
 // Take moves some records from the queue into the reader's hand, if that is empty,
 // and reports whether it holds any. It never waits.
@@ -109,7 +115,7 @@ func (s *Stream) dequeue() (piece, error) {
 	f := s.f
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.waiting = len(s.queue) == 0; s.waiting {
+	if s.waiting = false; len(s.queue) == 0 {
 		s.queue = nil
 		return piece{}, s.err
 	}
