@@ -158,25 +158,27 @@ func (w *worker) lost(loss *DataLossError) error {
 	return nil
 }
 
-// short reports whether the worker has not reached the log's end, as far as it knows that.
-func (w *worker) short() bool { return w.next < w.stream.Stats().End || w.end.Load() != noEnd }
+// short reports whether the log is known to go on past w.next.
+func (w *worker) short() bool {
+	end := w.end.Load()
+	return w.next < w.stream.Stats().End || w.next < end && end < endUnknown
+}
 
 // passUnreadable moves over aborted records and emptied batches, which no stream shows.
 func (w *worker) passUnreadable() {
-	if !w.stream.Stats().Unlisted {
-		return
-	}
-	first := int64(-1)
-	sample, err := w.r.client.Read(w.stopping, kafka.Partition(w.id), kafka.Span{From: w.next, Bytes: probeBytes, Markers: true}, func(rec *codec.Record) bool {
-		first = rec.Offset
-		return false
-	})
-	switch {
-	case err != nil: // it is tried again, and a lasting failure shows as a stall
-	case first >= 0:
-		w.stream.Passed(w.next, true)
-	default:
-		w.next = min(sample.Next, w.end.Load())
-		w.stream.Passed(w.next, false)
+	for w.stream.Stats().Unlisted && w.short() {
+		readable := false
+		span := kafka.Span{From: w.next, Bytes: scanBytes, Markers: true}
+		sample, err := w.r.client.Read(w.stopping, kafka.Partition(w.id), span, func(*codec.Record) bool {
+			readable = true
+			return false
+		})
+		if err != nil {
+			return // it is tried again, and a lasting failure shows as a stall
+		}
+		if !readable {
+			w.next = min(sample.Next, w.end.Load())
+		}
+		w.stream.Passed(w.next, readable)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/milepost-cdc/milepost/codec"
 )
 
 // maxFirsts bounds memory while commits fail or are held back.
@@ -30,7 +32,8 @@ func (f *firstRecords) expect(from, commit int64) {
 		}
 		list = list[:maxFirsts/2]
 	}
-	*f = append(list, firstRecord{from: from})
+	list = append(list, firstRecord{from: from})
+	*f = list
 }
 
 // note gives a record to each place that still expects one.
@@ -56,4 +59,30 @@ func (f firstRecords) at(from, position int64) firstRecord {
 // index returns that of the last place at or before offset, or -1.
 func (f firstRecords) index(offset int64) int {
 	return sort.Search(len(f), func(i int) bool { return f[i].from > offset }) - 1
+}
+
+// expectFirst makes w.next a place whose first record the monitor may ask for.
+func (w *worker) expectFirst() {
+	if !w.r.grouped {
+		return
+	}
+	commit := w.restartOffset()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.firsts.expect(w.next, commit)
+	w.expecting = true
+}
+
+// noteFirst gives the monitor the record that was expected.
+func (w *worker) noteFirst(rec *codec.Record) {
+	w.mu.Lock()
+	w.firsts.note(rec.Offset, rec.Time)
+	w.mu.Unlock()
+	if w.expecting = false; !w.forecasted {
+		// A quick consumer would be past the danger before the monitor's next look.
+		w.forecasted = true
+		if rec.Offset < w.log.Written && time.Since(w.view.opened) < checkEvery {
+			w.forecast(w.log)
+		}
+	}
 }

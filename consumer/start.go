@@ -41,8 +41,12 @@ func At(t time.Time) Start { return Start{mode: startAt, at: t} }
 // forget the commits of a group that has been empty for some days.
 func ResumeOnly() Start { return Start{mode: startNowhere} }
 
-// checkpointWithin is how long a stream with checkpoints may go without one.
-const checkpointWithin = 10 * time.Minute
+const (
+	// checkpointWithin is how long a stream with checkpoints may go without one.
+	checkpointWithin = 10 * time.Minute
+	// scanBytes is how much one step of a search through a log fetches.
+	scanBytes = 1 << 20
+)
 
 // locate finds a start within a log's bounds, and reports whether it is a
 // checkpoint, which may be committed.
@@ -105,7 +109,7 @@ func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 	for err == nil && from < end {
 		err = retryWithoutTimeout(ctx, func(ctx context.Context) error {
 			var unavailable error
-			sample, err := s.client.Read(ctx, s.p, kafka.Span{From: from, Bytes: 1 << 20}, func(rec *codec.Record) bool {
+			sample, err := s.client.Read(ctx, s.p, kafka.Span{From: from, Bytes: scanBytes}, func(rec *codec.Record) bool {
 				if rec.Offset >= end {
 					return false
 				}

@@ -207,31 +207,6 @@ func (w *worker) idle() error {
 	return nil
 }
 
-// expectFirst makes w.next a place whose first record the monitor may ask for.
-func (w *worker) expectFirst() {
-	if !w.r.grouped {
-		return
-	}
-	commit := w.restartOffset()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.firsts.expect(w.next, commit)
-	w.expecting = true
-}
-
-func (w *worker) noteFirst(rec *codec.Record) {
-	w.mu.Lock()
-	w.firsts.note(rec.Offset, rec.Time)
-	w.mu.Unlock()
-	if w.expecting = false; !w.forecasted {
-		// A quick consumer would be past the danger before the monitor's next look.
-		w.forecasted = true
-		if rec.Offset < w.log.Written && time.Since(w.view.opened) < checkEvery {
-			w.forecast(w.log)
-		}
-	}
-}
-
 // settle makes everything read so far durable, and offers what may be committed.
 func (w *worker) settle(timedMark bool) error {
 	if timedMark && w.next > w.marked {
