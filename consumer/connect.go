@@ -86,7 +86,7 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 	err = retry(limited, func(ctx context.Context) error {
 		err := client.Refresh(ctx, c.Topics...)
 		if err == nil {
-			limited, cancel := context.WithTimeout(ctx, 2*surveyStep)
+			limited, cancel := context.WithTimeout(ctx, surveyStep)
 			defer cancel()
 			bounds = client.AllBounds(limited, client.Partitions(c.Topics...)...)
 			err = noLeaderReached(bounds)

@@ -32,8 +32,9 @@ func (w *worker) openStream(trail kafka.Trail, reread bool) error {
 		trail = kafka.Trail{}
 	}
 	w.closeStream()
-	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.next, log, trail, w.stored.Anchor)
-	w.view.stream, w.log = w.stream, log
+	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.next, log, trail, w.stored.Anchor, w.stream)
+	w.view.stream = w.stream
+	w.r.surveyor.note(w.id, log)
 	return nil
 }
 
@@ -101,8 +102,9 @@ func (w *worker) streamFailed(err error) error {
 	trail := w.stream.Trail()
 	switch {
 	case errors.Is(err, kafka.ErrRecheck):
+		moved := errors.Is(err, kafka.ErrMoved)
 		log, err := w.verify(trail, true)
-		if next, _ := w.stream.Peek(); err != nil || next == w.next || w.next >= log.Start {
+		if next, _ := w.stream.Peek(); err != nil || !moved || next == w.next || w.next >= log.Start {
 			return err
 		}
 		return w.openStream(trail, false) // what the stream passed over is purged
@@ -166,7 +168,8 @@ func (w *worker) short() bool {
 
 // passUnreadable moves over aborted records and emptied batches, which no stream shows.
 func (w *worker) passUnreadable() {
-	for w.stream.Stats().Unlisted && w.short() {
+	unlisted := w.stream.Stats().Unlisted
+	for unlisted > 0 && w.short() && !w.over(w.next) {
 		readable := false
 		span := kafka.Span{From: w.next, Bytes: scanBytes, Markers: true}
 		sample, err := w.r.client.Read(w.stopping, kafka.Partition(w.id), span, func(*codec.Record) bool {
@@ -176,9 +179,11 @@ func (w *worker) passUnreadable() {
 		if err != nil {
 			return // it is tried again, and a lasting failure shows as a stall
 		}
-		if !readable {
-			w.next = min(sample.Next, w.end.Load())
+		if readable {
+			w.stream.Dismiss(unlisted)
+			return
 		}
-		w.stream.Passed(w.next, readable)
+		w.next = min(sample.Next, w.end.Load())
+		w.stream.Skip(w.next)
 	}
 }

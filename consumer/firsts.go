@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
 // maxFirsts bounds memory while commits fail or are held back.
@@ -17,14 +18,17 @@ type firstRecord struct {
 	from   int64
 	found  bool
 	offset int64
-	time   time.Time
+	time   time.Time // if it is not found, that of an earlier record or zero
+	// readBytes is the stream's count at from, and perOffset the mean size of what was fetched since, or 0.
+	readBytes int64
+	perOffset float64
 }
 
 // firstRecords has one entry for each such place that may yet be the commit, in order.
 type firstRecords []firstRecord
 
 // expect adds a place, and forgets those that the commit has passed.
-func (f *firstRecords) expect(from, commit int64) {
+func (f *firstRecords) expect(from, readBytes, commit int64) {
 	list := slices.Delete(*f, 0, max(f.index(commit), 0))
 	if len(list) == maxFirsts {
 		for i := range maxFirsts / 2 {
@@ -32,28 +36,36 @@ func (f *firstRecords) expect(from, commit int64) {
 		}
 		list = list[:maxFirsts/2]
 	}
-	list = append(list, firstRecord{from: from})
+	list = append(list, firstRecord{from: from, readBytes: readBytes})
 	*f = list
 }
 
 // note gives a record to each place that still expects one.
 func (f firstRecords) note(offset int64, stamp time.Time) {
 	for i := len(f) - 1; i >= 0 && !f[i].found; i-- {
-		f[i] = firstRecord{f[i].from, true, offset, stamp}
+		f[i].found, f[i].offset, f[i].time = true, offset, stamp
 	}
 }
 
 // at returns the first record from a place. If none has come, its offset is
 // position, since there is none before that.
-func (f firstRecords) at(from, position int64) firstRecord {
-	switch i := f.index(from); {
-	case i < 0:
+func (f firstRecords) at(from, position int64, stats kafka.Stats) firstRecord {
+	i := f.index(from)
+	if i < 0 {
 		return firstRecord{from: from, offset: from}
-	case !f[i].found:
-		return firstRecord{from: from, offset: max(from, position)}
-	default:
-		return firstRecord{from, true, max(from, f[i].offset), f[i].time}
 	}
+	first := f[i]
+	// With nothing fetched since, the stretch before the place is the best guide.
+	for ; i >= 0 && first.perOffset == 0; i-- {
+		if offsets, bytes := stats.Fetched-f[i].from, stats.FetchedBytes-f[i].readBytes; offsets > 0 && bytes > 0 {
+			first.perOffset = float64(bytes) / float64(offsets)
+		}
+	}
+	if !first.found {
+		first.offset = position
+	}
+	first.from, first.offset = from, max(from, first.offset)
+	return first
 }
 
 // index returns that of the last place at or before offset, or -1.
@@ -66,10 +78,13 @@ func (w *worker) expectFirst() {
 	if !w.r.grouped {
 		return
 	}
-	commit := w.restartOffset()
+	commit, readBytes := w.restartOffset(), int64(0)
+	if w.stream != nil {
+		readBytes = w.stream.ReadBytes()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.firsts.expect(w.next, commit)
+	w.firsts.expect(w.next, readBytes, commit)
 	w.expecting = true
 }
 
@@ -81,8 +96,6 @@ func (w *worker) noteFirst(rec *codec.Record) {
 	if w.expecting = false; !w.forecasted {
 		// A quick consumer would be past the danger before the monitor's next look.
 		w.forecasted = true
-		if rec.Offset < w.log.Written && time.Since(w.view.opened) < checkEvery {
-			w.forecast(w.log)
-		}
+		w.forecast()
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
 func TestOpenTransactionIsAStallWhoseDataIsAtRisk(t *testing.T) {
@@ -119,15 +120,15 @@ func TestOldCheckpointDoesNotAgeANewRecord(t *testing.T) {
 func TestFirstRecordsErrOnTheOldSide(t *testing.T) {
 	var firsts firstRecords
 	for offset := range int64(10 * maxFirsts) {
-		firsts.expect(2*offset, 0) // the commit never moves
+		firsts.expect(2*offset, 0, 0) // the commit never moves
 		firsts.note(2*offset+1, time.Unix(offset, 0))
 	}
 	for offset := range int64(10 * maxFirsts) {
-		if got := firsts.at(2*offset, 0); !got.found || got.time.Unix() > offset || got.offset > 2*offset+1 || len(firsts) > maxFirsts {
+		if got := firsts.at(2*offset, 0, kafka.Stats{}); !got.found || got.time.Unix() > offset || got.offset > 2*offset+1 || len(firsts) > maxFirsts {
 			t.Fatalf("from %d it gave %+v, of %d", 2*offset, got, len(firsts))
 		}
 	}
-	if firsts.expect(9000, 9000); firsts.at(9000, 9002) != (firstRecord{from: 9000, offset: 9002}) || len(firsts) > 2 {
+	if firsts.expect(9000, 0, 9000); firsts.at(9000, 9002, kafka.Stats{}) != (firstRecord{from: 9000, offset: 9002}) || len(firsts) > 2 {
 		t.Errorf("after a commit it holds %+v", firsts)
 	}
 }

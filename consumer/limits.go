@@ -2,54 +2,74 @@ package consumer
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"net"
+	"slices"
 	"time"
 
 	"github.com/milepost-cdc/milepost/internal/forecast"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// settingsFor is how long retention settings and sizes, or their refusal, are trusted.
+// settingsFor is how long retention settings, or their refusal, are trusted.
 const settingsFor = time.Minute
 
 // topicSurvey is what is known of a topic's retention and size.
 type topicSurvey struct {
-	answered  bool            // a broker has given the settings, or refused to
-	retention kafka.Retention // zero where it refused
+	// answered is false until a request for the settings has ended in anything but a timeout.
+	answered  bool
+	retention kafka.Retention // zero where the broker refused
 	// bytes is the size of the partitions whose size is known, and offsets the length of the others.
 	bytes, offsets float64
 }
 
-// refreshSettings asks for all topics' settings, and for sizes where a limit needs them.
+// refreshSettings asks for all topics' settings, unless they are fresh.
 func (s *surveyor) refreshSettings(ctx context.Context) {
-	limited, cancel := context.WithTimeout(ctx, surveyStep)
-	retentions := s.client.Retentions(limited, s.cfg.Topics...)
-	cancel()
-	var sized []string
-	s.mu.Lock()
-	for name, topic := range s.topics {
-		if retention, ok := retentions[name]; ok {
-			topic.answered, topic.retention = true, retention
-		}
-		if limits, topicBytes := s.cfg.retentionLimits(topic.retention); limits.Bytes > 0 || topicBytes > 0 {
-			sized = append(sized, name)
-		}
+	if time.Since(s.settingsAt) < settingsFor {
+		return
 	}
-	if len(retentions) == len(s.topics) {
+	retentions, err := s.client.Retentions(ctx, s.cfg.Topics...)
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || ctx.Err() != nil {
+		return
+	}
+	if len(retentions) == len(s.cfg.Topics) {
 		s.settingsAt = time.Now()
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, topic := range s.topics {
+		if retention, ok := retentions[name]; ok {
+			topic.retention = retention
+		}
+		topic.answered = true
+	}
+}
+
+// refreshSizes asks for the size of each log that has a size limit, and has changed since it was last measured.
+func (s *surveyor) refreshSizes(ctx context.Context) {
+	changed := map[kafka.Partition]kafka.Bounds{}
+	s.mu.Lock()
+	for p, l := range s.logs {
+		limits, topicBytes := s.cfg.retentionLimits(s.topics[p.Topic].retention)
+		if (limits.Bytes > 0 || topicBytes > 0) && l.bounds != l.measured && l.bounds.Written > l.bounds.Start {
+			changed[kafka.Partition(p)] = l.bounds
+		}
+	}
 	s.mu.Unlock()
-	if len(sized) == 0 {
+	if len(changed) == 0 {
 		return
 	}
 
-	limited, cancel = context.WithTimeout(ctx, surveyStep)
+	limited, cancel := context.WithTimeout(ctx, surveyStep)
 	defer cancel()
-	sizes := s.client.Sizes(limited, s.client.Partitions(sized...)...)
+	sizes := s.client.Sizes(limited, slices.Collect(maps.Keys(changed))...)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for p, size := range sizes {
-		if l := s.log(Partition(p)); l.bounds.Written > l.bounds.Start {
-			l.diskPerOffset = float64(size) / float64(l.bounds.Written-l.bounds.Start)
+	for p, log := range changed {
+		l := s.log(Partition(p))
+		if l.measured = log; sizes[p] > 0 {
+			l.diskPerOffset = float64(sizes[p]) / float64(log.Written-log.Start)
 		}
 	}
 	s.addUp()

@@ -3,6 +3,7 @@ package consumer
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/milepost-cdc/milepost/internal/kafka"
@@ -18,9 +19,7 @@ const (
 
 // watchLogs keeps the forecasts fresh. It has its own goroutine, so no sink can silence it.
 func (r *run) watchLogs() {
-	if r.grouped {
-		r.surveyor.refreshSettings(r.ctx)
-	}
+	r.refreshLimits()
 	close(r.surveyed)
 	var probes sync.WaitGroup
 	defer probes.Wait()
@@ -60,92 +59,108 @@ func (r *run) checkInterval(partitions []*partition) time.Duration {
 	return min(checkEvery, r.cfg.StallAfter/4)
 }
 
+// refreshLimits does nothing for a Tail, which makes no forecast.
+func (r *run) refreshLimits() {
+	if r.grouped {
+		r.surveyor.refreshSettings(r.ctx)
+		r.surveyor.refreshSizes(r.ctx)
+	}
+}
+
 // checkLogs forecasts each partition that has found its place, and warns.
 func (r *run) checkLogs(partitions []*partition, probes *sync.WaitGroup) {
 	ids := make([]kafka.Partition, len(partitions))
 	for i, p := range partitions {
 		ids[i] = kafka.Partition(p.id)
 	}
-	logs := r.surveyor.refresh(r.ctx, ids)
+	logs := r.surveyor.refreshBounds(r.ctx, ids)
+	r.refreshLimits()
 	for i, p := range partitions {
 		log, asked := logs[ids[i]]
 		if r.ctx.Err() != nil || !asked {
 			continue
 		}
-		if log.Err != nil { // it shows as an unknown forecast, and as a stall
-			p.mu.Lock()
-			if time.Since(p.outlook.at) > r.cfg.StallAfter && p.outlook.forecast.Risk == RiskNone {
-				p.outlook.forecast = unknownForecast
-			}
-			p.mu.Unlock()
+		p.mu.Lock()
+		if log.Err != nil && time.Since(p.outlook.at) > r.cfg.StallAfter && p.outlook.forecast.Risk == RiskNone {
+			p.outlook.forecast = unknownForecast // the failure also shows as a stall
+		}
+		stream := p.live.stream
+		p.mu.Unlock()
+		if log.Err != nil {
 			continue
 		}
-		if o := p.forecast(log.Value); r.grouped && p.needsProbe(&o) {
+		if stream != nil {
+			stream.Saw(log.Value)
+		}
+		o := p.forecast()
+		if r.grouped && p.probes.due(&o, stream != nil, r.cfg.StallAfter) && !r.client.Throttled(ids[i]) && p.probes.running.CompareAndSwap(false, true) {
 			probes.Go(func() {
-				defer p.probing.Store(false)
+				defer p.probes.running.Store(false)
 				_ = r.surveyor.probe(p.stopping, p.id, o.from, o.log) // if it fails, the forecast stays unknown
 			})
 		}
 	}
 }
 
-// needsProbe reports whether the first needed record should be fetched apart from
-// the stream. That is a last resort, since it competes with the stream for the link.
-func (p *partition) needsProbe(o *outlook) bool {
-	if !o.unseen || o.from != p.unseenAt {
-		p.unseenAt, p.unseenSince = -1, o.at
-		if o.unseen {
-			p.unseenAt = o.from
-		}
+// probeSchedule decides when the monitor fetches a partition's first needed record
+// apart from the stream. That is a last resort, since the two share the link.
+type probeSchedule struct {
+	offset  int64
+	since   time.Time // when the record at offset was first found missing, or zero
+	running atomic.Bool
+}
+
+func (s *probeSchedule) due(o *outlook, fetching bool, patience time.Duration) bool {
+	if !o.unseen {
+		s.since = time.Time{}
+		return false
+	}
+	if s.since.IsZero() || s.offset != o.from {
+		s.offset, s.since = o.from, o.at
 		return false
 	}
 	held := o.from >= o.log.End // by an open transaction
-	if !held && o.at.Sub(p.unseenSince) < p.r.cfg.StallAfter || !p.probing.CompareAndSwap(false, true) {
-		return false
-	}
-	p.unseenSince = o.at
-	return true
+	return held || !fetching || o.at.Sub(s.since) > patience
 }
 
 // forecast renews the partition's outlook, and warns. It does no I/O.
-func (p *partition) forecast(log kafka.Bounds) outlook {
+func (p *partition) forecast() outlook {
 	from := p.restartOffset()
 	if from < 0 {
 		return outlook{}
 	}
 	p.mu.Lock()
-	first, position, stream := p.firsts.at(from, p.live.position), p.live.position, p.live.stream
+	v := p.live
 	p.mu.Unlock()
-	var perOffset float64
-	if stream != nil {
-		stream.Saw(log)
-		perOffset = stream.Stats().BytesPerRecord
+	var stats kafka.Stats
+	if v.stream != nil {
+		stats = v.stream.Stats()
 	}
-	cfg, o := p.r.cfg, p.r.surveyor.assess(p.id, log, first, perOffset)
-
 	p.mu.Lock()
-	shown, was := o, p.outlook
-	if o.unseen && (was.forecast.Risk > max(o.forecast.Risk, RiskNone) || o.forecast.Risk == RiskUnknown && !was.unseen && was.forecast.Risk == RiskNone) {
-		// The record is mostly on its way. A warning stands until it comes, and no risk for one check.
-		shown.forecast, shown.lagTime = was.forecast, was.lagTime
+	first := p.firsts.at(from, v.position, stats)
+	p.mu.Unlock()
+	if !first.found {
+		first.time = v.backlogTime // the record before it
 	}
-	p.outlook = shown
+	cfg, o := p.r.cfg, p.r.surveyor.assess(p.id, first)
+	p.mu.Lock()
+	p.outlook = o
 	p.mu.Unlock()
 
 	var n Notice
 	switch risk := o.forecast.Risk; {
 	case !p.r.grouped:
 		return o // a Tail never resumes, and needs the outlook only to name stalls
-	case risk == RiskLost && (stream == nil || cfg.AcceptDataLoss && position >= o.log.Start):
+	case risk == RiskLost && (v.stream == nil || cfg.AcceptDataLoss && v.position >= o.log.Start):
 		return o // the fetch reports it as data loss
 	case risk == RiskLost:
 		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf(
 			"offsets %d-%d are purged and not committed; whatever of them is not yet delivered and flushed would be lost by a restart", o.from, o.log.Start-1))
-	case risk >= RiskWarning && o.unseen:
+	case risk >= RiskWarning && o.lagTime == 0:
 		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets behind", o.forecast, o.lag))
 	case risk >= RiskWarning:
 		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets and %s behind", o.forecast, o.lag, roughly(o.lagTime)))
-	case risk == RiskUnknown && o.lagTime > max(cfg.StallAfter, 2*cfg.CheckpointEvery) && (o.asked || time.Since(p.r.began) > cfg.StallAfter):
+	case risk == RiskUnknown && o.lagTime > max(cfg.StallAfter, 2*cfg.CheckpointEvery) && (!o.unanswered || time.Since(p.r.began) > cfg.StallAfter):
 		n = p.id.notice(RetentionUnknown, o.from, fmt.Sprintf(
 			"it is %s behind, and the broker does not tell its retention; set Config.Retention (--retention) to be warned before a purge", roughly(o.lagTime)))
 	default:

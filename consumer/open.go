@@ -61,7 +61,7 @@ func (w *worker) open() error {
 		case <-time.After(time.Until(w.r.began.Add(surveyStep))):
 		}
 		w.show()
-		w.forecast(w.log)
+		w.forecast()
 	}
 	return nil
 }

@@ -41,10 +41,7 @@ type partition struct {
 	finished atomic.Bool
 	done     chan struct{} // closed after the sink is
 
-	// Used by the monitor: since when the record at unseenAt has been awaited, and whether it is being probed for.
-	unseenAt    int64
-	unseenSince time.Time
-	probing     atomic.Bool
+	probes probeSchedule
 
 	mu      sync.Mutex
 	live    live
@@ -83,6 +80,9 @@ type live struct {
 	hold      codec.Hold
 	heldSince time.Time // zero if nothing is held
 
+	// backlogTime is the last record's timestamp, unless the log's end was reached after it.
+	backlogTime time.Time
+
 	lastRecord, lastEvent time.Time
 	lastCheckpoint        time.Time // zero before the first
 	opened                time.Time
@@ -97,7 +97,7 @@ type live struct {
 
 // newPartition must be called with r.mu held.
 func (r *run) newPartition(id Partition, member string) *partition {
-	p := &partition{r: r, id: id, member: member, unseenAt: -1, poked: make(chan struct{}, 1), done: make(chan struct{})}
+	p := &partition{r: r, id: id, member: member, poked: make(chan struct{}, 1), done: make(chan struct{})}
 	p.owner, p.lose = context.WithCancel(context.WithoutCancel(r.ctx))
 	p.stopping, p.stop = context.WithCancel(p.owner)
 	p.end.Store(noEnd)

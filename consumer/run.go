@@ -86,7 +86,6 @@ func (r *run) run() error {
 	}
 	r.client, r.atStart = client, bounds
 	r.fetcher, r.surveyor, r.committer = client.Fetch(r.cfg.BufferBytes), newSurveyor(r.cfg, client, bounds), newCommitter(r)
-	r.surveyor.boundsOnly = !r.grouped
 	if r.cfg.UntilEnd {
 		r.ends = bounds
 	}

@@ -168,9 +168,9 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 		return Stall{BrokerUnreachable, fmt.Sprintf("fetches have failed for %s: %v; still trying", ago(stats.FailingSince), stats.Failure)}
 	case long(commits.failingSince):
 		return Stall{CommitsFailing, fmt.Sprintf("commits have failed for %s: %v; still trying", ago(commits.failingSince), commits.failure)}
-	case v.activity == opening && v.trouble != nil && lasts(v.since):
+	case v.activity == opening && v.trouble != nil && s.led.Equal(now) && lasts(v.since):
 		return Stall{BrokerUnreachable, fmt.Sprintf("the brokers have not confirmed its place for %s: %v; still trying", ago(v.since), v.trouble)}
-	case v.activity == opening && long(v.since):
+	case v.activity == opening && s.led.Equal(now) && long(v.since):
 		return Stall{BrokerUnreachable, fmt.Sprintf("the brokers have not said where to begin for %s; still trying", ago(v.since))}
 	case v.denial != nil && lasts(v.deniedSince):
 		return Stall{BrokerUnreachable, fmt.Sprintf("fetches have failed for %s: %v; still trying", ago(v.deniedSince), v.denial)}
@@ -192,17 +192,14 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 	case s.busy && !caughtUp && (overdue || s.slipping && o.lagTime > cfg.StallAfter+cfg.CheckpointEvery):
 		return Stall{SinkSlow, fmt.Sprintf("the sink is busy nearly all the time, and the commit is %s behind and not gaining; "+
 			"make the handler faster, batch its writes, or use ByKey", roughly(o.lagTime))}
-	case v.activity == waiting && !o.heldSince.IsZero() && v.position >= o.log.End && (long(o.heldSince) || overdue && o.at.After(o.heldSince)):
-		return heldByTransaction(o.log, now.Sub(o.heldSince))
+	case v.activity == waiting && !o.heldSince.IsZero() && v.position >= o.log.End && (long(o.heldSince) || overdue && o.at.Sub(o.heldSince) > cfg.StallAfter/2):
+		return heldByTransaction(o.log)
 	case !s.busy && v.position < s.end && !stats.ThrottledSince.IsZero() && (long(stats.ThrottledSince) || long(s.supplied) || overdue):
 		return Stall{Throttled, fmt.Sprintf("the broker has throttled fetches for %s, and %d offsets wait; raise the quota of this user or client id",
 			ago(stats.ThrottledSince), s.end-v.position)}
-	case long(s.supplied):
-		return Stall{BrokerSlow, fmt.Sprintf("offsets %d-%d are in the log, and no fetch has brought them for %s; check the link's bandwidth, and any tiered storage",
-			v.position, s.end-1, ago(s.supplied))}
-	case overdue && v.activity == waiting && v.position < s.end && now.Sub(s.reached) > cfg.StallAfter/2 && v.unknown.count == 0:
-		return Stall{BrokerSlow, fmt.Sprintf("fetches are too slow to have reached a checkpoint in %s, and %d offsets wait; check the link's bandwidth",
-			ago(checkpointed), s.end-v.position)}
+	case long(s.supplied), overdue && v.activity == waiting && v.position < s.end && now.Sub(s.reached) > cfg.StallAfter/2 && v.unknown.count == 0:
+		return Stall{BrokerSlow, fmt.Sprintf("offsets %d-%d are in the log, and fetches bring them too slowly or not at all; "+
+			"check the link's bandwidth, and any tiered storage", v.position, s.end-1)}
 	case long(v.heldSince):
 		return Stall{Unfinished, fmt.Sprintf("offset %d has waited %s for %s, and holds the commit back", v.hold.Offset, ago(v.heldSince), v.hold.Reason)}
 	case overdue && !v.lastCheckpoint.IsZero() && v.unknown.count == 0 && v.lastRecord.After(checkpointed) && now.Sub(s.reached) < cfg.StallAfter/2:
@@ -219,9 +216,9 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 	return Stall{}
 }
 
-func heldByTransaction(log kafka.Bounds, open time.Duration) Stall {
-	return Stall{OpenTransaction, fmt.Sprintf("a Kafka transaction has been open at offset %d for at least %s, and holds back %d offsets while they age; "+
-		"have its producer end it, or abort it with kafka-transactions.sh", log.End, roughly(open), log.Written-log.End)}
+func heldByTransaction(log kafka.Bounds) Stall {
+	return Stall{OpenTransaction, fmt.Sprintf("a Kafka transaction is still open at offset %d, and holds back %d offsets while they age; "+
+		"have its producer end it, or abort it with kafka-transactions.sh", log.End, log.Written-log.End)}
 }
 
 func later(a, b time.Time) time.Time {

@@ -63,7 +63,9 @@ func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 	}); err != nil {
 		return nil, err
 	}
-	logs := s.refresh(ctx, all)
+	logs := s.refreshBounds(ctx, all)
+	s.refreshSettings(ctx)
+	s.refreshSizes(ctx)
 
 	limited, cancel := context.WithTimeout(ctx, probeWithin)
 	defer cancel()
@@ -83,32 +85,39 @@ func (s *surveyor) check(ctx context.Context, p Partition, commit int64, answer 
 	// A leader that has just moved, and a first read of tiered storage, both fail for a moment.
 	_ = backoff.Retry(func() error {
 		if err != nil {
-			if log, err = s.client.Bounds(ctx, kafka.Partition(p)); err != nil {
+			limited, cancel := context.WithTimeout(ctx, surveyStep)
+			defer cancel()
+			if log, err = s.client.Bounds(limited, kafka.Partition(p)); err != nil {
 				return err
 			}
+			s.note(p, log)
 		}
 		from := commit
 		if from < 0 {
 			from = log.Start
 		}
 		err = s.probe(ctx, p, from, log)
-		o = s.assess(p, log, firstRecord{from: from, offset: from}, 0)
+		o = s.assess(p, firstRecord{from: from, offset: from})
 		return err
 	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(reopenAfter), 2), ctx))
 
-	if commit > o.log.Written {
-		o.forecast = unknownForecast // the commit belongs to another log
+	if commit > o.log.Written || o.unseen && o.forecast.Risk == RiskNone {
+		o.forecast = unknownForecast // the commit belongs to another log, or its age is only an estimate
 	}
 	status := o.status(p, commit)
 	switch {
 	case errors.Is(err, kerr.LeaderNotAvailable):
 		status.Stall = Stall{NoLeader, "it has no leader"}
-	case errors.Is(err, kafka.ErrEmpty), errors.Is(err, context.DeadlineExceeded) && !o.at.IsZero():
-		status.Stall = Stall{BrokerSlow, fmt.Sprintf("the broker has not returned offset %d, so its age is not known; a quota or tiered storage can cause that", o.from)}
+	case o.unseen && s.client.Throttled(kafka.Partition(p)):
+		status.Stall = Stall{Throttled, fmt.Sprintf("a quota keeps the broker from returning offset %d, so its age is not known", o.from)}
+	case o.unseen && (errors.Is(err, kafka.ErrEmpty) || errors.Is(err, context.DeadlineExceeded)):
+		status.Stall = Stall{BrokerSlow, fmt.Sprintf("the broker has not returned offset %d, so its age is not known; check the link, and any tiered storage", o.from)}
 	case err != nil:
 		status.Stall = Stall{BrokerUnreachable, fmt.Sprintf("it cannot be checked: %v", err)}
-	case o.from >= log.End && o.lagTime > s.cfg.StallAfter:
-		status.Stall = heldByTransaction(log, o.lagTime)
+	case o.unanswered && o.lag > 0:
+		status.Stall = Stall{BrokerSlow, "the brokers have not answered the request for its retention"}
+	case !o.heldSince.IsZero() && (o.from >= log.End && o.lagTime > s.cfg.StallAfter || o.at.Sub(o.heldSince) > s.cfg.StallAfter):
+		status.Stall = heldByTransaction(log)
 	}
 	return status
 }

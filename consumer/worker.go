@@ -31,7 +31,6 @@ type worker struct {
 	tracker *checkpoint.Tracker
 
 	topicID string        // of the log that is being read, or empty
-	log     kafka.Bounds  // when the stream was opened
 	stored  kafka.History // how far a store's position says that the log was read
 
 	next int64 // every record before it has been decoded
@@ -152,7 +151,7 @@ func (w *worker) readTaken() (bool, error) {
 			return false, nil
 		}
 		if rec := w.stream.Pop(); rec != nil {
-			if w.view.lastRecord = taken; w.expecting {
+			if w.view.lastRecord, w.view.backlogTime = taken, rec.Time; w.expecting {
 				w.noteFirst(rec)
 			}
 			if err := w.read(rec); err != nil {
@@ -190,7 +189,11 @@ func (w *worker) idle() error {
 	if w.cfg.CheckpointEvery > 0 && w.next > w.marked {
 		due = time.After(time.Until(w.markAt))
 	}
-	if w.short() || w.view.denial != nil {
+	short := w.short()
+	if !short {
+		w.view.backlogTime = time.Time{}
+	}
+	if short || w.view.denial != nil {
 		quiet = time.After(quietFor)
 	}
 	w.view.position = w.next

@@ -18,19 +18,21 @@ type Retention struct {
 }
 
 // Retentions asks for the topics' settings. A topic that the broker refuses to
-// describe has the zero Retention, and one that got no such answer is left out.
-func (c *Client) Retentions(ctx context.Context, topics ...string) map[string]Retention {
-	req := kmsg.NewPtrDescribeConfigsRequest()
+// describe has the zero Retention, and one that it does not know yet is left out.
+func (c *Client) Retentions(ctx context.Context, topics ...string) (map[string]Retention, error) {
+	var resources []kmsg.DescribeConfigsRequestResource
 	for _, topic := range topics {
-		req.Resources = append(req.Resources, kmsg.DescribeConfigsRequestResource{
+		resources = append(resources, kmsg.DescribeConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeTopic,
 			ResourceName: topic,
 			ConfigNames:  []string{"retention.ms", "retention.bytes", "cleanup.policy"},
 		})
 	}
-	resp, err := req.RequestWith(ctx, c)
+	resp, err := askAny(ctx, c, func(ctx context.Context) (*kmsg.DescribeConfigsResponse, error) {
+		return (&kmsg.DescribeConfigsRequest{Resources: resources}).RequestWith(ctx, c)
+	})
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	retentions := map[string]Retention{}
 	for _, r := range resp.Resources {
@@ -38,7 +40,7 @@ func (c *Client) Retentions(ctx context.Context, topics ...string) map[string]Re
 			retentions[r.ResourceName] = retentionOf(r.Configs)
 		}
 	}
-	return retentions
+	return retentions, nil
 }
 
 // retentionOf reads each limit by itself, since some services show only one.

@@ -49,6 +49,7 @@ type Client struct {
 	times     batcher[int32, int64, Stamp]
 	epochEnds batcher[int32, int32, int64]
 	reads     batcher[readLane, readQuestion, *fetched]
+	readRoom  atomic.Int32 // the least that a read asks of a partition, while batches are large
 }
 
 // New returns a client that refuses batches over maxBatch bytes once

@@ -37,6 +37,7 @@ type Fetcher struct {
 	favoured *Stream // the one for which others are paused, or nil
 
 	budget, queued int
+	quick          int // how many quick readers have more to fetch
 	sizer          sizer
 	brokers        map[int32]health
 	serving        map[int32]bool // brokers that have sent records
@@ -88,6 +89,7 @@ func (f *Fetcher) step() {
 	opened := f.opened
 	f.opened = nil
 	f.mu.Unlock()
+	f.applyPauses() // before anything is resumed or opened again, or they would undo that
 	if len(opened) > 0 {
 		f.consume(opened)
 	}
@@ -95,7 +97,7 @@ func (f *Fetcher) step() {
 	f.mu.Lock()
 	now := time.Now()
 	resumed := f.resume(now)
-	wait := f.polledAt.Add(f.delay()).Sub(now)
+	wait := f.polledAt.Add(f.delay(now)).Sub(now)
 	if f.delaying = wait > 0; !f.delaying {
 		f.pauseFull(now)
 	}
@@ -139,7 +141,6 @@ func (f *Fetcher) consume(opened []*Stream) {
 			break
 		}
 	}
-	f.applyPauses() // those of former streams must not come later
 
 	offsets, unpause := map[string]map[int32]kgo.Offset{}, map[string][]int32{}
 	f.mu.Lock()
@@ -233,7 +234,7 @@ func (f *Fetcher) pauseAhead(fetches kgo.Fetches) {
 	f.mu.Lock()
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		if s := f.streams[Partition{p.Topic, p.Partition}]; s != nil && len(p.Records) > 0 && !s.paused && !s.waiting {
-			if size := memoryOf(p.Records...); s.queued+size > f.limit()-size/(len(f.busy)+1) {
+			if s.overflows(memoryOf(p.Records...), f.polledAt) {
 				f.busy[s] = true
 				s.pause(f.polledAt)
 			}

@@ -20,20 +20,35 @@ const (
 // Everything here needs f.mu.
 
 // limit is the size at which a queue is paused: an equal share of the free budget.
-// So idle partitions take none, and blocked ones never take it all.
+// So idle partitions take none.
 func (f *Fetcher) limit() int { return max(f.budget-f.queued, 0) / (len(f.busy) + 1) }
 
-// part is what one fetch should bring one stream.
-func (f *Fetcher) part() int { return min(f.sizer.window, max(f.limit()/3, leastPart)) }
+// part is what one fetch should bring one stream. Quick readers share a reserve,
+// so that blocked ones cannot slow them by using up the budget.
+func (f *Fetcher) part() int {
+	part := max(f.limit()/3, leastPart)
+	if f.quick > 0 {
+		part = max(part, min(leastWindow, f.budget/8)/f.quick)
+	}
+	return min(part, f.sizer.window)
+}
 
-func (s *Stream) full() bool { return s.queued > s.f.limit() }
+// quick reports whether the reader is taking its pieces faster than a poll is delayed for.
+func (s *Stream) quick(now time.Time) bool { return now.Sub(s.took[0]) < delayFor }
+
+// overflows reports whether the queue would be too long with more bytes in it.
+func (s *Stream) overflows(more int, now time.Time) bool {
+	f := s.f
+	return s.queued+more > f.limit()-more/(len(f.busy)+1) && (!s.quick(now) || s.queued >= 2*f.part())
+}
 
 func (s *Stream) resumable() bool {
 	return s.paused && s.queued <= s.f.limit()/2 && s.f.favoured == nil
 }
 
-func (s *Stream) needsData() bool {
-	return !s.paused && s.behind() && s.queued < s.f.part() && s.f.queued < s.f.budget && s.health.failing.start(time.Now()).IsZero()
+func (s *Stream) needsData(now time.Time) bool {
+	return !s.paused && s.behind() && s.queued < s.f.part() && s.health.failing.start(now).IsZero() &&
+		(s.f.queued < s.f.budget || s.waiting || s.quick(now))
 }
 
 func (s *Stream) pause(now time.Time) {
@@ -41,10 +56,14 @@ func (s *Stream) pause(now time.Time) {
 	s.f.toPause[s.p.Topic] = append(s.f.toPause[s.p.Topic], s.p.ID)
 }
 
-// resume lists the paused streams that have room again, and forgets those that are idle.
+// resume lists the paused streams that have room again, counts the quick ones, and forgets the idle.
 func (f *Fetcher) resume(now time.Time) map[string][]int32 {
 	resumed := map[string][]int32{}
+	f.quick = 0
 	for s := range f.busy {
+		if s.behind() && s.quick(now) {
+			f.quick++
+		}
 		if s.resumable() {
 			if s.paused = false; now.Sub(s.pausedAt) > absentAfter {
 				s.noteAbsence()
@@ -59,11 +78,11 @@ func (f *Fetcher) resume(now time.Time) map[string][]int32 {
 }
 
 // delay returns how long the next poll should follow the last.
-func (f *Fetcher) delay() time.Duration {
+func (f *Fetcher) delay(now time.Time) time.Duration {
 	delay := min(time.Duration(len(f.streams))*delayPerStream, delayFor)
 	for s := range f.busy {
 		switch {
-		case s.needsData():
+		case s.needsData(now):
 			return 0
 		case !s.paused && s.behind():
 			delay = delayFor
@@ -78,7 +97,7 @@ func (f *Fetcher) delay() time.Duration {
 // pauseFull pauses each queue that is over its limit.
 func (f *Fetcher) pauseFull(now time.Time) {
 	for s := range f.busy {
-		if !s.paused && s.full() {
+		if !s.paused && s.overflows(0, now) {
 			s.pause(now)
 		}
 	}
@@ -89,5 +108,12 @@ func (f *Fetcher) resize() (response, partition int32) {
 	brokers := max(len(f.serving), 1) // each has one response in flight or buffered
 	f.sizer.limit(f.budget / 4 / brokers)
 	f.unpack.allowance.Store(int64(2 * brokers * f.sizer.window))
-	return f.sizer.onWire(f.part())
+	// One limit serves all partitions. Room for the largest batches would flood those with small ones.
+	batch := 0
+	for s := range f.busy {
+		if s.behind() && s.batch > 0 && (batch == 0 || s.batch < batch) {
+			batch = s.batch
+		}
+	}
+	return f.sizer.onWire(f.part(), batch)
 }

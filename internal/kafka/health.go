@@ -42,6 +42,14 @@ type health struct {
 	err                error // the latest failure
 }
 
+// Throttled reports whether a quota has lately slowed the fetches of p's leader.
+func (c *Client) Throttled(p Partition) bool {
+	leader := c.Leader(p)
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	return !c.fetcher.brokers[leader].throttled.start(time.Now()).IsZero()
+}
+
 // observer is the Fetcher's hook, and sees what franz-go's polls do not show.
 type observer struct{ f *Fetcher }
 
@@ -90,7 +98,7 @@ func (o observer) OnFetchBatchRead(broker kgo.BrokerMetadata, topic string, part
 	}
 	o.f.mu.Lock()
 	defer o.f.mu.Unlock()
-	o.f.sizer.noteBatch(m)
+	o.f.sizer.arrived.add(m)
 	if s := o.f.streams[Partition{topic, partition}]; s != nil {
 		s.noteBatch(broker.NodeID, m)
 	}

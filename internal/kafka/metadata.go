@@ -61,15 +61,15 @@ func (c *Client) Refresh(ctx context.Context, topics ...string) error {
 }
 
 func (c *Client) sendMetadata(_ none, request map[Partition]none) (map[Partition]Answer[none], error) {
-	ctx, cancel := context.WithTimeout(c.ctx, RequestTimeout)
-	defer cancel()
-	req := kmsg.NewPtrMetadataRequest()
+	var topics []kmsg.MetadataRequestTopic
 	for p := range request {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &p.Topic})
+		topics = append(topics, kmsg.MetadataRequestTopic{Topic: &p.Topic})
 	}
-	resp, err := req.RequestWith(ctx, c)
+	resp, err := askAny(c.ctx, c, func(ctx context.Context) (*kmsg.MetadataResponse, error) {
+		return (&kmsg.MetadataRequest{Topics: topics}).RequestWith(ctx, c)
+	})
 	if err == nil && c.versions.Load() == nil {
-		err = c.loadVersions(ctx)
+		err = c.loadVersions()
 	}
 	if err != nil {
 		return nil, err
@@ -107,10 +107,12 @@ func (c *Client) noteTopic(t *kmsg.MetadataResponseTopic) {
 	c.topics[*t.Topic] = now
 }
 
-func (c *Client) loadVersions(ctx context.Context) error {
-	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "milepost", "1"
-	resp, err := req.RequestWith(ctx, c)
+func (c *Client) loadVersions() error {
+	resp, err := askAny(c.ctx, c, func(ctx context.Context) (*kmsg.ApiVersionsResponse, error) {
+		req := kmsg.NewPtrApiVersionsRequest()
+		req.ClientSoftwareName, req.ClientSoftwareVersion = "milepost", "1"
+		return req.RequestWith(ctx, c)
+	})
 	if err != nil {
 		return err
 	}
@@ -157,14 +159,4 @@ func (c *Client) Leader(p Partition) int32 {
 		return leaders[p.ID]
 	}
 	return -1
-}
-
-// orRefresh returns a leader's answer. After a failure it refreshes, since the
-// leader may have moved and the caller will ask again.
-func orRefresh[A any](ctx context.Context, c *Client, p Partition, answers map[Partition]Answer[A]) (A, error) {
-	a := answers[p]
-	if a.Err != nil && !errors.Is(a.Err, ErrEmpty) {
-		_ = c.Refresh(ctx, p.Topic) // the first failure is the one to report
-	}
-	return a.Value, a.Err
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -143,14 +142,4 @@ func (c *Client) sendEpochEnds(broker int32, request map[Partition]int32) (map[P
 		}
 	}
 	return answers, nil
-}
-
-// askLeader makes one try of a request to the broker that [Client.Leader] named.
-func askLeader[R kmsg.Response](c *Client, broker int32, request func(context.Context, kmsg.Requestor) (R, error)) (resp R, err error) {
-	if broker < 0 {
-		return resp, kerr.LeaderNotAvailable
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, RequestTimeout)
-	defer cancel()
-	return request(ctx, c.Broker(int(broker)))
 }

@@ -18,8 +18,9 @@ const pieceBytes = 256 << 10
 // piece is a run of records in a queue.
 type piece struct {
 	records []*kgo.Record
-	size    int
-	recheck bool // the log may have changed just before these were fetched
+	size    int   // in memory
+	stored  int64 // about what they take on the broker
+	recheck error // [ErrRecheck] or [ErrMoved], if either precedes them
 }
 
 // arrival is what one response brought for one partition.
@@ -56,10 +57,17 @@ func (s *Stream) push(a arrival) {
 			return
 		}
 	}
-	if s.mayHaveMoved {
-		s.recheck, s.mayHaveMoved = s.recheck || a.records[0].Offset != s.first.EpochOffset().Offset, false
+	if s.mayHaveMoved && a.records[0].Offset != s.first.EpochOffset().Offset {
+		s.recheck = ErrMoved
 	}
+	s.mayHaveMoved = false
 
+	if s.arriving.memory > 0 {
+		if s.arriving.memory > s.batch/2 { // a lone checkpoint says nothing of the rows around it
+			s.batch = s.arriving.largest
+		}
+		s.storedPerByte, s.arriving = float64(s.arriving.wire)/float64(s.arriving.memory), batchSizes{}
+	}
 	for records := from(a.records, s.fetched); len(records) > 0; {
 		next := piece{recheck: s.recheck}
 		n := 0
@@ -67,7 +75,9 @@ func (s *Stream) push(a arrival) {
 			next.size += memoryOf(records[n])
 		}
 		next.records, records = records[:n], records[n:]
-		s.queue, s.recheck, s.fetched = append(s.queue, next), false, next.records[n-1].Offset+1
+		next.stored = int64(float64(next.size) * s.storedPerByte)
+		s.fetchedBytes += next.stored
+		s.queue, s.recheck, s.fetched = append(s.queue, next), nil, next.records[n-1].Offset+1
 		s.queued, s.f.queued = s.queued+next.size, s.f.queued+next.size
 	}
 	s.anchors = slices.DeleteFunc(s.anchors, func(anchor checkpoint.Anchor) bool { return anchor.Next <= a.records[len(a.records)-1].Offset+1 })
@@ -93,12 +103,14 @@ func (s *Stream) finish(err error) {
 func (s *Stream) behind() bool { return s.fetched < s.end }
 
 // noteAbsence says that the stream has not been watching its log.
-func (s *Stream) noteAbsence() { s.recheck = s.recheck || !s.fetchShowsChanges }
+func (s *Stream) noteAbsence() {
+	if !s.fetchShowsChanges {
+		s.recheck = cmp.Or(s.recheck, ErrRecheck)
+	}
+}
 
 func (s *Stream) noteBatch(broker int32, m kgo.FetchBatchMetrics) {
-	const keep = 0.98 // of the figures so far, so that they follow a change in the records
-	s.wireBytes = keep*s.wireBytes + float64(m.CompressedBytes+batchHeader)
-	s.wireRecords = keep*s.wireRecords + float64(m.NumRecords)
+	s.arriving.add(m)
 	s.unlisted += max(m.NumRecords, 1)
 	s.servedBy, s.f.serving[broker] = broker, true
 }

@@ -15,7 +15,7 @@ import (
 
 const (
 	readsPerRequest = 128
-	readResponse    = 8 << 20
+	readResponse    = 16 << 20
 	// readWait gives tiered storage time to answer. A broker that has the records at hand does not wait.
 	readWait = time.Second
 	// readExpansion bounds what a Read decompresses, as a multiple of its size.
@@ -23,7 +23,7 @@ const (
 )
 
 // ErrEmpty reports a fetch that returned nothing. Below the log's end, that does
-// not mean that nothing is there: a quota and slow tiered storage both answer so.
+// not mean that nothing is there: slow tiered storage answers so.
 var ErrEmpty = errors.New("the broker returned no records")
 
 // Unreadable reports whether err says that an offset is gone or its batch is broken.
@@ -115,7 +115,7 @@ func (c *Client) sendReads(lane readLane, request map[Partition]readQuestion) (m
 		t := kmsg.FetchRequestTopic{Topic: topic}
 		for _, id := range ids {
 			p, q := kmsg.NewFetchRequestTopicPartition(), request[Partition{topic, id}]
-			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, q.from, q.bytes
+			p.Partition, p.FetchOffset, p.PartitionMaxBytes = id, q.from, max(q.bytes, c.readRoom.Load())
 			t.Partitions = append(t.Partitions, p)
 		}
 		req.Topics = append(req.Topics, t)
@@ -130,14 +130,25 @@ func (c *Client) sendReads(lane readLane, request map[Partition]readQuestion) (m
 		return nil, err
 	}
 	answers := map[Partition]Answer[*fetched]{}
-	others := ErrEmpty // the answer for a partition that got nothing
+	largest := 0
 	for _, t := range resp.Topics {
 		for _, p := range t.Partitions {
 			if p.ErrorCode != 0 || len(p.RecordBatches) > 0 {
 				p.RecordBatches = slices.Clone(p.RecordBatches) // or a decoder could keep the whole response alive
-				answers[Partition{t.Topic, p.Partition}], others = answer(&p, p.ErrorCode), errAskAgain
+				answers[Partition{t.Topic, p.Partition}], largest = answer(&p, p.ErrorCode), max(largest, len(p.RecordBatches))
 			}
 		}
 	}
-	return answers, others
+	switch {
+	case len(answers) == len(request):
+		c.readRoom.Store(0)
+	case len(answers) > 0:
+		// Only the first partition gets a batch that is over its limit, and the others' are probably as large.
+		if largest > int(c.readRoom.Load()) {
+			c.readRoom.Store(int32(min(largest+largest/4, readResponse)))
+		}
+	case resp.ThrottleMillis == 0:
+		return nil, ErrEmpty
+	}
+	return answers, errAskAgain // franz-go waits out a throttle first
 }

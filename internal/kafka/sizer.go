@@ -18,26 +18,26 @@ const (
 type sizer struct {
 	window    int     // what one response should bring
 	expansion float64 // memory for each byte on the wire
-	batch     int     // the largest recent batch, on the wire
 
-	// The batches since the last poll.
-	wire, memory, largest int
+	arrived batchSizes // since the last poll
 }
 
-func (z *sizer) noteBatch(m kgo.FetchBatchMetrics) {
+// batchSizes sums up batches.
+type batchSizes struct{ wire, memory, largest int }
+
+func (b *batchSizes) add(m kgo.FetchBatchMetrics) {
 	wire := m.CompressedBytes + batchHeader
-	z.wire, z.largest = z.wire+wire, max(z.largest, wire)
-	z.memory += m.UncompressedBytes + m.NumRecords*recordCost
+	b.wire, b.largest = b.wire+wire, max(b.largest, wire)
+	b.memory += m.UncompressedBytes + m.NumRecords*recordCost
 }
 
-// polled learns from the batches of a poll. Both figures rise at once and fall slowly.
+// polled learns from the batches of a poll. The expansion rises at once, and falls slowly.
 func (z *sizer) polled() {
-	if z.wire == 0 {
+	if z.arrived.wire == 0 {
 		return
 	}
-	z.expansion = max(float64(z.memory)/float64(z.wire), z.expansion/2)
-	z.batch = max(z.largest, z.batch-z.batch/32)
-	z.wire, z.memory, z.largest = 0, 0, 0
+	z.expansion = max(float64(z.arrived.memory)/float64(z.arrived.wire), z.expansion/2)
+	z.arrived = batchSizes{}
 }
 
 // adapt follows a poll that brought part of a backlog, after a wait. It is
@@ -57,11 +57,11 @@ func (z *sizer) adapt(starved bool, wait time.Duration) {
 func (z *sizer) limit(most int) { z.window = min(max(z.window, leastWindow), max(most, leastPart)) }
 
 // onWire returns the limits for a request in which a partition should get part.
-// Both leave room for a usual batch. A larger one comes only when its partition is
-// the first in the request to have data, which each is in turn.
-func (z *sizer) onWire(part int) (response, partition int32) {
+// Both leave room for a batch of the given size. A larger one comes only when its
+// partition is the first in the response to have data, which each is in turn.
+func (z *sizer) onWire(part, batch int) (response, partition int32) {
 	convert := func(memory int) int32 {
-		return int32(min(max(int(float64(memory)/max(z.expansion, 1)), z.batch+z.batch/8, 1), 1<<29))
+		return int32(min(max(int(float64(memory)/max(z.expansion, 1)), batch+batch/32, 1), 1<<29))
 	}
 	return convert(z.window), convert(part)
 }

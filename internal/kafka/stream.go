@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,6 +17,8 @@ var (
 	ErrDenied = errors.New("the broker denies the offset or the topic")
 	// ErrRecheck does not end a stream. It asks for [Client.Verify] before the records that follow.
 	ErrRecheck = errors.New("the log may have changed")
+	// ErrMoved is an [ErrRecheck] after which the offsets before those records may prove to be purged.
+	ErrMoved = fmt.Errorf("%w, or the stream began late", ErrRecheck)
 )
 
 // Stream is the queue of one partition. One goroutine reads it.
@@ -28,11 +31,12 @@ type Stream struct {
 
 	// Guarded by f.mu.
 	queue   []piece
-	queued  int   // bytes
-	fetched int64 // one past the last record that was queued
-	end     int64 // the log's readable end, as last seen
-	waiting bool  // the reader has nothing to do
-	over    bool  // it is closed, or err ended it
+	queued  int          // bytes
+	fetched int64        // one past the last record that was queued
+	end     int64        // the log's readable end, as last seen
+	took    [2]time.Time // when the reader took its last two pieces, the older first
+	waiting bool         // the reader has nothing to do
+	over    bool         // it is closed, or err ended it
 	err     error
 
 	paused   bool
@@ -44,29 +48,39 @@ type Stream struct {
 	passedOver, turns int
 
 	anchors []checkpoint.Anchor // records that must be unchanged when they come
-	recheck bool                // goes into the next piece
+	recheck error               // goes into the next piece
 	// mayHaveMoved holds until the first record of a stream without an epoch. If franz-go's
 	// metadata lacks the partition, it moves such an offset into the log's bounds without a word.
 	mayHaveMoved bool
 	// unlisted counts the records that franz-go read and did not return: those of aborted
 	// transactions, and one for each batch that compaction has emptied.
-	unlisted               int
-	wireBytes, wireRecords float64 // of recent batches
+	unlisted int
+
+	arriving      batchSizes // since the last records were queued
+	batch         int        // the size of its batches lately, on the wire
+	storedPerByte float64    // on the broker, for each byte in memory
+	fetchedBytes  int64      // as [Stream.ReadBytes], up to fetched
 
 	// Owned by the reader.
-	inHand    []*kgo.Record
-	last      *kgo.Record // the last that was popped, unless trail has it
-	trail     Trail
-	converter converter
+	inHand     []*kgo.Record
+	takenBytes int64       // as [Stream.ReadBytes], up to the end of inHand
+	perRecord  int64       // of those bytes, for each record in hand
+	last       *kgo.Record // the last that was popped, unless trail has it
+	trail      Trail
+	converter  converter
 }
 
 // Open starts reading p at offset, which [Client.Verify] found inside log. The
 // trail says what precedes it. If the stream meets its record or the one that
-// ahead identifies, they must be unchanged. A partition has one open stream at most.
-func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead checkpoint.Anchor) *Stream {
+// ahead identifies, they must be unchanged. A former stream of the
+// partition must be closed. If one is given, ReadBytes goes on from its count.
+func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead checkpoint.Anchor, former *Stream) *Stream {
 	s := &Stream{
 		f: f, p: p, fetchShowsChanges: f.c.fetchShowsChanges(p.Topic), ready: make(chan struct{}, 1),
 		fetched: offset, end: log.End, waiting: true, servedBy: -1, mayHaveMoved: log.Epoch < 0, trail: trail,
+	}
+	if former != nil {
+		s.takenBytes, s.fetchedBytes = former.ReadBytes(), former.ReadBytes()
 	}
 	if trail.Epoch == nil {
 		s.trail.Epoch = log.KnownEpoch()
@@ -90,7 +104,9 @@ func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead
 func (s *Stream) Ready() <-chan struct{} {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	s.waiting = len(s.queue) == 0
+	if s.waiting = len(s.queue) == 0; s.waiting && s.f.delaying && s.behind() {
+		s.f.interrupt()
+	}
 	return s.ready
 }
 
@@ -104,9 +120,11 @@ func (s *Stream) Take() (bool, error) {
 	if s.inHand = next.records; len(s.inHand) == 0 {
 		s.Trail() // lets go of the last record, and of the fetch that it points into
 		s.converter = converter{}
+	} else {
+		s.takenBytes, s.perRecord = s.takenBytes+next.stored, next.stored/int64(len(s.inHand))
 	}
-	if next.recheck {
-		err = ErrRecheck
+	if next.recheck != nil {
+		err = next.recheck
 	}
 	return len(s.inHand) > 0, err
 }
@@ -121,9 +139,10 @@ func (s *Stream) dequeue() (piece, error) {
 	}
 	next := s.queue[0]
 	s.queue[0], s.queue = piece{}, s.queue[1:]
-	wasSpent := f.queued >= f.budget
+	wasSpent, now := f.queued >= f.budget, time.Now()
+	s.took = [2]time.Time{s.took[1], now}
 	s.queued, f.queued = s.queued-next.size, f.queued-next.size
-	if s.resumable() || f.delaying && (s.needsData() || wasSpent && f.queued < f.budget) {
+	if s.resumable() || f.delaying && (s.needsData(now) || wasSpent && f.queued < f.budget) {
 		f.interrupt()
 	}
 	return next, nil
@@ -158,6 +177,9 @@ func (s *Stream) Trail() Trail {
 	return s.trail
 }
 
+// ReadBytes is about what the records that were popped take on the broker.
+func (s *Stream) ReadBytes() int64 { return s.takenBytes - s.perRecord*int64(len(s.inHand)) }
+
 // Saw tells the stream where its log ends. Fetches show that only with records.
 // It may be called from any goroutine.
 func (s *Stream) Saw(log Bounds) {
@@ -172,13 +194,23 @@ func (s *Stream) Saw(log Bounds) {
 	}
 }
 
-// Passed tells the stream that no offset below next holds a readable record. With
-// readable, the one at next does, so the stream will move on by itself.
-func (s *Stream) Passed(next int64, readable bool) {
+// Skip tells the stream that no offset below next holds a readable record.
+func (s *Stream) Skip(next int64) {
+	if s.Trail().Anchor.Next == 0 {
+		s.trail.Epoch = nil // the log may have come this far only in a later one
+	}
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	if s.fetched = max(s.fetched, next); readable {
-		s.unlisted = 0
+	s.fetched = max(s.fetched, next)
+}
+
+// Dismiss tells the stream that a readable record follows what [Stats.Unlisted]
+// counted, so it will move on by itself.
+func (s *Stream) Dismiss(unlisted int) {
+	s.f.mu.Lock()
+	defer s.f.mu.Unlock()
+	if len(s.queue) == 0 { // or the count may include what followed that record
+		s.unlisted = max(s.unlisted-unlisted, 0)
 	}
 }
 
@@ -186,11 +218,11 @@ func (s *Stream) Passed(next int64, readable bool) {
 type Stats struct {
 	Queued int   // bytes fetched and not yet taken
 	End    int64 // the log's readable end, as last seen
-	// BytesPerRecord is the recent mean on the broker, or 0.
-	BytesPerRecord float64
-	// Unlisted reports that the stream may have passed offsets that hold nothing
+	// Fetched is one past the last record that was fetched, and FetchedBytes what ReadBytes will be there.
+	Fetched, FetchedBytes int64
+	// Unlisted is above 0 if the stream may have passed offsets that hold nothing
 	// readable. It cannot say how far: it learns of offsets only from records.
-	Unlisted bool
+	Unlisted int
 
 	// Each time is zero unless that condition holds.
 	FailingSince, ThrottledSince time.Time
@@ -202,12 +234,9 @@ func (s *Stream) Stats() Stats {
 	now, leader := time.Now(), s.f.c.Leader(s.p)
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	stats := Stats{Queued: s.queued, End: s.end, Unlisted: s.unlisted > 0}
-	if s.wireRecords > 0 {
-		stats.BytesPerRecord = s.wireBytes / s.wireRecords
-	}
+	stats := Stats{Queued: s.queued, End: s.end, Fetched: s.fetched, FetchedBytes: s.fetchedBytes, Unlisted: s.unlisted}
 	for _, h := range [...]health{s.f.brokers[leader], s.health} {
-		if since := h.failing.start(now); !since.IsZero() {
+		if since := h.failing.start(now); !since.IsZero() && !s.paused {
 			stats.FailingSince, stats.Failure = since, h.err
 		}
 	}
@@ -225,6 +254,6 @@ func (s *Stream) Close() {
 	defer s.f.mu.Unlock()
 	s.finish(nil)
 	s.f.queued -= s.queued
-	s.queue, s.queued, s.inHand = nil, 0, nil
+	s.queue, s.queued, s.takenBytes, s.inHand = nil, 0, s.ReadBytes(), nil
 	s.f.interrupt()
 }

@@ -16,7 +16,7 @@ func (f *Fetcher) takeTurns(answered map[int32]bool, served int) {
 		return
 	}
 	for s := range f.busy {
-		if s.queued > 0 || !s.needsData() {
+		if s.queued > 0 || !s.needsData(f.polledAt) {
 			continue
 		}
 		leader := f.c.Leader(s.p)

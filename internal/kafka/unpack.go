@@ -14,8 +14,13 @@ import (
 // recordCost is about what a record takes in memory apart from its bytes.
 const recordCost = 200
 
-// errEnough declines a batch for now. franz-go keeps those before it, and fetches it again.
-var errEnough = errors.New("enough has been decompressed for now")
+var (
+	// errEnough declines a batch for now. franz-go keeps those before it, and fetches it again.
+	errEnough = errors.New("enough has been decompressed for now")
+	// errTooLarge stands for [kgo.ErrMaxDecompress]. On that, franz-go stops the partition
+	// for good, and drops the error if the partition is paused.
+	errTooLarge = errors.New("the batch is too large")
+)
 
 // BatchError reports a batch that cannot be opened.
 type BatchError struct {
@@ -44,8 +49,8 @@ func newUnpacker(maxBatch int) (unpacker, error) {
 
 // explain turns franz-go's failure to open the batch at offset into ours.
 func (u unpacker) explain(offset int64, err error) *BatchError {
-	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](err); ok {
-		return &BatchError{large.Offset, &codec.LimitError{What: "a batch's size in bytes", Setting: "Limits.MessageBytes", Limit: u.maxBatch}}
+	if errors.Is(err, errTooLarge) {
+		err = &codec.LimitError{What: "a batch's size in bytes", Setting: "Limits.MessageBytes", Limit: u.maxBatch}
 	}
 	return &BatchError{offset, err}
 }
@@ -63,12 +68,12 @@ func (r *rationed) Decompress(src []byte, compression kgo.CompressionCodecType) 
 		return nil, errEnough
 	}
 	plain, err := r.inner.Decompress(src, compression)
-	if err != nil {
-		return nil, err
-	}
 	overhead := countRecords(plain) * recordCost
-	if overhead > max(4*int64(r.maxBatch), 64<<20) {
-		return nil, kgo.ErrMaxDecompress
+	switch {
+	case errors.Is(err, kgo.ErrMaxDecompress), overhead > max(4*int64(r.maxBatch), 64<<20):
+		return nil, errTooLarge
+	case err != nil:
+		return nil, err
 	}
 	r.spent.Add(int64(len(plain)) + overhead)
 	return plain, nil

@@ -31,8 +31,8 @@ func TestRationing(t *testing.T) {
 		"within the allowance":        {make([]byte, 1000), nil, nil},
 		"the first is always let in":  {make([]byte, 3<<20), nil, errEnough},
 		"records count as memory":     {bytes.Repeat(emptyRecord, 10_000), nil, errEnough},
-		"too many bytes for a batch":  {make([]byte, 5<<20), kgo.ErrMaxDecompress, kgo.ErrMaxDecompress},
-		"too many records for memory": {bytes.Repeat(emptyRecord, 500_000), kgo.ErrMaxDecompress, kgo.ErrMaxDecompress},
+		"too many bytes for a batch":  {make([]byte, 5<<20), errTooLarge, errTooLarge},
+		"too many records for memory": {bytes.Repeat(emptyRecord, 500_000), errTooLarge, errTooLarge},
 	} {
 		r, packed := &rationed{unpacker: u}, zstdOf(t, c.plain)
 		r.allowance.Store(1 << 20)
