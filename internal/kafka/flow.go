@@ -13,6 +13,8 @@ const (
 	// delayPerStream spaces polls when there is no backlog, since client and
 	// broker both spend time on every partition in a fetch.
 	delayPerStream = 20 * time.Microsecond
+	// quickAfter is how long a reader must keep up to count as quick.
+	quickAfter = 250 * time.Millisecond
 	// absentAfter is the pause in which a log could be replaced unseen.
 	absentAfter = time.Second
 )
@@ -33,8 +35,11 @@ func (f *Fetcher) part() int {
 	return min(part, f.sizer.window)
 }
 
-// quick reports whether the reader is taking its pieces faster than a poll is delayed for.
-func (s *Stream) quick(now time.Time) bool { return now.Sub(s.took[0]) < delayFor }
+// quick reports whether the reader has kept up for a while: it never spent longer
+// on a piece than a poll is delayed for.
+func (s *Stream) quick(now time.Time) bool {
+	return now.Sub(s.dawdledAt) > quickAfter && (s.waiting || now.Sub(s.tookAt) < delayFor)
+}
 
 // overflows reports whether the queue would be too long with more bytes in it.
 func (s *Stream) overflows(more int, now time.Time) bool {
@@ -107,7 +112,7 @@ func (f *Fetcher) pauseFull(now time.Time) {
 func (f *Fetcher) resize() (response, partition int32) {
 	brokers := max(len(f.serving), 1) // each has one response in flight or buffered
 	f.sizer.limit(f.budget / 4 / brokers)
-	f.unpack.allowance.Store(int64(2 * brokers * f.sizer.window))
+	f.unpack.allowance.Store(int64(2*brokers*f.sizer.window + f.sizer.largest))
 	// One limit serves all partitions. Room for the largest batches would flood those with small ones.
 	batch := 0
 	for s := range f.busy {

@@ -64,7 +64,7 @@ func (s *Stream) push(a arrival) {
 
 	if s.arriving.memory > 0 {
 		if s.arriving.memory > s.batch/2 { // a lone checkpoint says nothing of the rows around it
-			s.batch = s.arriving.largest
+			s.batch = s.arriving.largestWire
 		}
 		s.storedPerByte, s.arriving = float64(s.arriving.wire)/float64(s.arriving.memory), batchSizes{}
 	}

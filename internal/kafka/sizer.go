@@ -18,25 +18,30 @@ const (
 type sizer struct {
 	window    int     // what one response should bring
 	expansion float64 // memory for each byte on the wire
+	largest   int     // of recent batches
 
 	arrived batchSizes // since the last poll
 }
 
 // batchSizes sums up batches.
-type batchSizes struct{ wire, memory, largest int }
-
-func (b *batchSizes) add(m kgo.FetchBatchMetrics) {
-	wire := m.CompressedBytes + batchHeader
-	b.wire, b.largest = b.wire+wire, max(b.largest, wire)
-	b.memory += m.UncompressedBytes + m.NumRecords*recordCost
+type batchSizes struct {
+	wire, memory               int
+	largestWire, largestMemory int
 }
 
-// polled learns from the batches of a poll. The expansion rises at once, and falls slowly.
+func (b *batchSizes) add(m kgo.FetchBatchMetrics) {
+	wire, memory := m.CompressedBytes+batchHeader, m.UncompressedBytes+m.NumRecords*recordCost
+	b.wire, b.largestWire = b.wire+wire, max(b.largestWire, wire)
+	b.memory, b.largestMemory = b.memory+memory, max(b.largestMemory, memory)
+}
+
+// polled learns from the batches of a poll. Both figures rise at once, and fall slowly.
 func (z *sizer) polled() {
 	if z.arrived.wire == 0 {
 		return
 	}
 	z.expansion = max(float64(z.arrived.memory)/float64(z.arrived.wire), z.expansion/2)
+	z.largest = max(z.arrived.largestMemory, z.largest/2)
 	z.arrived = batchSizes{}
 }
 

@@ -30,14 +30,15 @@ type Stream struct {
 	ready             chan struct{}
 
 	// Guarded by f.mu.
-	queue   []piece
-	queued  int          // bytes
-	fetched int64        // one past the last record that was queued
-	end     int64        // the log's readable end, as last seen
-	took    [2]time.Time // when the reader took its last two pieces, the older first
-	waiting bool         // the reader has nothing to do
-	over    bool         // it is closed, or err ended it
-	err     error
+	queue     []piece
+	queued    int       // bytes
+	fetched   int64     // one past the last record that was queued
+	end       int64     // the log's readable end, as last seen
+	tookAt    time.Time // when the reader last came for a piece
+	dawdledAt time.Time // and when it last came late
+	waiting   bool      // the reader has nothing to do
+	over      bool      // it is closed, or err ended it
+	err       error
 
 	paused   bool
 	pausedAt time.Time
@@ -104,6 +105,9 @@ func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead
 func (s *Stream) Ready() <-chan struct{} {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
+	if now := time.Now(); now.Sub(s.tookAt) > delayFor {
+		s.dawdledAt = now
+	}
 	if s.waiting = len(s.queue) == 0; s.waiting && s.f.delaying && s.behind() {
 		s.f.interrupt()
 	}
@@ -133,14 +137,17 @@ func (s *Stream) dequeue() (piece, error) {
 	f := s.f
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.waiting = false; len(s.queue) == 0 {
+	now := time.Now()
+	if s.tookAt.IsZero() || !s.waiting && now.Sub(s.tookAt) > delayFor {
+		s.dawdledAt = now
+	}
+	if s.waiting, s.tookAt = false, now; len(s.queue) == 0 {
 		s.queue = nil
 		return piece{}, s.err
 	}
 	next := s.queue[0]
 	s.queue[0], s.queue = piece{}, s.queue[1:]
-	wasSpent, now := f.queued >= f.budget, time.Now()
-	s.took = [2]time.Time{s.took[1], now}
+	wasSpent := f.queued >= f.budget
 	s.queued, f.queued = s.queued-next.size, f.queued-next.size
 	if s.resumable() || f.delaying && (s.needsData(now) || wasSpent && f.queued < f.budget) {
 		f.interrupt()
