@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/kafka"
+	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
 func TestOpenTransactionIsAStallWhoseDataIsAtRisk(t *testing.T) {
@@ -131,4 +133,84 @@ func TestFirstRecordsErrOnTheOldSide(t *testing.T) {
 	if firsts.expect(9000, 0, 9000); firsts.at(9000, 9002, kafka.Stats{}) != (firstRecord{from: 9000, offset: 9002}) || len(firsts) > 2 {
 		t.Errorf("after a commit it holds %+v", firsts)
 	}
+}
+
+// Each fetch ends in a checkpoint, so the record after the commit is always still on its way.
+func TestWarningComesWhileTheLinkIsTheLimit(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.StallAfter, r.cfg.Retention = 4*time.Second, Retention{Age: time.Hour, PartitionBytes: -1}
+	r.link().SetRate(1 << 20)
+	for i := range 40 {
+		at := time.Now().Add(-min(time.Duration(i), 1) * 59 * time.Minute) // the first, which is seen at once, is young
+		r.produce(0, codec.Record{Time: at, Value: []byte(mongoInsert("a", 1<<20))}, codec.Record{Time: at, Value: []byte(mongoRecord("!"))})
+	}
+	m := r.start(r.each(nil))
+	r.awaitNotice(RetentionRisk, "59 minutes behind")
+	if s := m.Status().Partitions[0]; s.Forecast.Risk != RiskCritical || s.Committed > 40 {
+		t.Errorf("the status is %+v", s)
+	}
+}
+
+// Some transaction is open at every check, and none for long.
+func TestBusyTransactionalProducerIsNoRisk(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.StallAfter = 4 * time.Second
+	r.sendAt(0, time.Now().Add(-23*time.Hour), "a !")
+	end := r.transaction(time.Now(), "b !")
+	m := r.start(r.each(nil))
+	r.awaitNotice(RetentionRisk)
+	r.eventually("no risk", func() bool {
+		next := r.transaction(time.Now(), "b !")
+		end(kgo.TryCommit)
+		end = next
+		return m.Status().Partitions[0].Forecast.Risk == RiskNone
+	})
+	if stalls := r.noticed(Stalled); len(stalls) > 0 {
+		t.Errorf("%+v", stalls)
+	}
+}
+
+func TestSizeOfTheLagIsThatOfAllItsRecords(t *testing.T) {
+	t.Parallel()
+	for want, limit := range map[Risk]int64{RiskCritical: 5_500_000, RiskNone: 20_000_000} {
+		for _, order := range [][]int{{1_000_000, 0}, {0, 1_000_000}} {
+			t.Run(fmt.Sprint(want, order), func(t *testing.T) {
+				t.Parallel()
+				r := newRig(t, testkafka.Fake(t, testkafka.Options{SASL: true}), 1, nil) // which hides sizes
+				r.cfg.StallAfter, r.cfg.Retention = time.Second, Retention{Age: -1, PartitionBytes: limit}
+				m := r.start(r.each(nil))
+				for _, size := range order {
+					for range map[bool]int{true: 5, false: 200}[size > 0] {
+						r.sendLarge(0, "a", size)
+					}
+				}
+				r.eventually("the forecast", func() bool {
+					s := m.Status().Partitions
+					return len(s) == 1 && s[0].Position == 205 && s[0].Lag == 205 && s[0].Forecast.Risk == want
+				})
+			})
+		}
+	}
+}
+
+func TestSlowAnswerAboutRetentionIsAwaited(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkafka.Fake(t, testkafka.Options{}), 1, map[string]string{"retention.ms": "3600000"})
+	r.sendAt(0, time.Now().Add(-57*time.Minute), "a")
+	answer := time.Now().Add(surveyStep + time.Second)
+	r.intercept(kmsg.DescribeConfigs, func(kmsg.Request) kmsg.Response {
+		r.cluster.SleepControl(func() { time.Sleep(time.Until(answer)) })
+		return nil
+	})
+	m := r.start(r.each(nil))
+	if s := r.report()[0]; s.Forecast.Risk != RiskCritical {
+		t.Errorf("the report is %+v", s)
+	}
+	r.eventually("the warning", func() bool {
+		s := m.Status().Partitions
+		if len(s) == 1 && s[0].Forecast.Risk == RiskNone {
+			t.Fatal("the format's limit was taken for the broker's")
+		}
+		return len(s) == 1 && s[0].Forecast.Risk == RiskCritical
+	})
 }

@@ -219,9 +219,26 @@ func TestPurgeOfOnlyTheAnchoredRecordIsNoLoss(t *testing.T) {
 func TestUntilEndPassesAnAbortedTail(t *testing.T) {
 	r := fake(t, 1)
 	r.send(0, "a !")
-	end := r.transaction(time.Now(), "x y")
+	end := r.transaction(time.Now(), keys(strings.Repeat("x", 50_000), 50))
 	r.transaction(time.Now(), "open")
 	end(kgo.TryAbort)
+	r.ok(r.drain(r.each(nil)))
+	r.expect("a")
+}
+
+// A mark that passes only aborted records has no anchor, and the epoch at its start says nothing of them.
+func TestMarkAfterAbortedRecordsResumes(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.CheckpointEvery, r.cfg.StallAfter = often, 2*time.Second
+	m := r.start(r.each(nil))
+	r.eventually("the stream", func() bool { s := m.Status().Partitions; return len(s) == 1 && s[0].LogEnd == 0 })
+	r.cluster.ShufflePartitionLeaders()
+	end := r.transaction(time.Now(), "x y")
+	endOpen := r.transaction(time.Now(), "a")
+	end(kgo.TryAbort)
+	r.awaitCommit(0, 2)
+	m.stop()
+	endOpen(kgo.TryCommit)
 	r.ok(r.drain(r.each(nil)))
 	r.expect("a")
 }

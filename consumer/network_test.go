@@ -164,13 +164,17 @@ func TestNewFetchVersionWithoutTopicIDs(t *testing.T) {
 	}
 }
 
+// It arrives while its partition is paused, if the pause comes after the fetch began.
 func TestBatchThatExpandsPastTheLimit(t *testing.T) {
 	r := fake(t, 1)
-	r.cfg.Limits.MessageBytes = 1 << 20
+	r.cfg.Limits.MessageBytes, r.cfg.BufferBytes = 1<<20, 1
 	r.send(0, "a !")
-	testkafka.ProduceCompressed(r, r.broker, kgo.ZstdCompression(), testkafka.Records(r.topic, 0, mongoInsert("b", 20<<20))...)
-	_ = failsWith[*DecodeError](r, r.drain(r.each(nil)), "offset 2", "Limits.MessageBytes")
-	r.expect("a")
+	r.sendLarge(0, "b", 500_000)
+	r.sendLarge(0, "c", 500_000)
+	testkafka.ProduceCompressed(r, r.broker, kgo.ZstdCompression(), testkafka.Records(r.topic, 0, mongoInsert("d", 20<<20))...)
+	slow := r.each(func(context.Context, codec.Event) error { settle(); return nil })
+	_ = failsWith[*DecodeError](r, r.drain(slow), "offset 4", "Limits.MessageBytes")
+	r.expect("a b c")
 	r.expectCommit(0, 2)
 }
 

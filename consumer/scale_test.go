@@ -55,6 +55,40 @@ func TestManyPartitionsShareTheirRequests(t *testing.T) {
 	}
 }
 
+func TestLargeBatchesShareAReportsRequests(t *testing.T) {
+	const partitions = 100
+	r := fake(t, partitions)
+	for p := range int32(partitions) {
+		testkafka.Produce(r, r.broker, testkafka.Records(r.topic, p, mongoInsert("a", 2*probeBytes))...)
+	}
+	var fetches atomic.Int64
+	r.intercept(kmsg.Fetch, func(kmsg.Request) kmsg.Response { fetches.Add(1); return nil })
+	if report := r.report(); slices.ContainsFunc(report, func(s PartitionStatus) bool { return s.LagTime == 0 }) || fetches.Load() > partitions/3 {
+		t.Errorf("%d fetches gave %+v", fetches.Load(), report[0])
+	}
+}
+
+func TestLargeRowsInOnePartitionDoNotFloodTheOthers(t *testing.T) {
+	const partitions = 11
+	r := fake(t, partitions)
+	r.cfg.BufferBytes, r.cfg.StopGrace = 4<<20, often
+	for range 20 {
+		r.sendLarge(0, "large", 2<<20)
+		for p := range int32(10 * (partitions - 1)) {
+			r.sendLarge(1+p/10, "small", 10_000)
+		}
+	}
+	m := r.start(r.each(newGate("small").pass))
+	r.eventually("the large rows", func() bool { return len(r.events()) == 20 })
+	queued := 0
+	for _, s := range m.Status().Partitions {
+		queued += s.QueuedBytes
+	}
+	if queued > 2*r.cfg.BufferBytes {
+		t.Errorf("%d bytes are queued", queued)
+	}
+}
+
 func TestIdlePartitionsDoNotShrinkABusyOnesFetches(t *testing.T) {
 	const partitions, rows, size = 500, 400, 50_000
 	r := fake(t, partitions)

@@ -189,6 +189,8 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 	switch {
 	case v.activity == inSink && was.Cause != SinkSlow && now.Sub(later(v.since, s.progressed)) > cfg.StallAfter/2:
 		// It is too soon to call the sink blocked, and unfair to blame anything else.
+	case was.Cause == "" && !stats.FailingSince.IsZero():
+		// The same goes for a broker that has begun to fail.
 	case s.busy && !caughtUp && (overdue || s.slipping && o.lagTime > cfg.StallAfter+cfg.CheckpointEvery):
 		return Stall{SinkSlow, fmt.Sprintf("the sink is busy nearly all the time, and the commit is %s behind and not gaining; "+
 			"make the handler faster, batch its writes, or use ByKey", roughly(o.lagTime))}

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // doubler answers q with 2q. Broker 1 is silent, and leads the odd partitions.
@@ -62,6 +65,23 @@ func TestSilentBrokerCostsOnlyItsOwnAnswers(t *testing.T) {
 		got := newDoubler(t).ask(ctx, oddOrEven, 4, Partition{"t", 1}, Partition{"t", 2})
 		if got[Partition{"t", 2}].Value != 8 || !errors.Is(got[Partition{"t", 1}].Err, context.DeadlineExceeded) {
 			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestRequestThatMeetsASilentBrokerIsMadeAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tries atomic.Int32
+		began := time.Now()
+		resp, err := askAny(t.Context(), newDoubler(t).c, func(ctx context.Context) (*kmsg.MetadataResponse, error) {
+			if tries.Add(1) == 1 {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+			return &kmsg.MetadataResponse{ControllerID: 7}, nil
+		})
+		if err != nil || resp.ControllerID != 7 || time.Since(began) != askAnotherAfter {
+			t.Errorf("got %+v and %v after %v", resp, err, time.Since(began))
 		}
 	})
 }

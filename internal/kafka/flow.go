@@ -1,6 +1,9 @@
 package kafka
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Flow control. A fetch brings a stream at most one part. A reader that keeps
 // up is served by delaying the next poll until it has less than a part left,
@@ -113,12 +116,27 @@ func (f *Fetcher) resize() (response, partition int32) {
 	brokers := max(len(f.serving), 1) // each has one response in flight or buffered
 	f.sizer.limit(f.budget / 4 / brokers)
 	f.unpack.allowance.Store(int64(2*brokers*f.sizer.window + f.sizer.largest))
-	// One limit serves all partitions. Room for the largest batches would flood those with small ones.
-	batch := 0
+	batch, behind := f.commonBatch()
+	if response, partition = f.sizer.onWire(f.part(), batch); behind <= 1 {
+		response = max(response, 2*partition) // so that quiet partitions fit in beside a backlog
+	}
+	return response, partition
+}
+
+// commonBatch counts the streams with a backlog, and returns a size that all their batches
+// seem to reach. One limit serves them all, and room for the largest would flood the others.
+func (f *Fetcher) commonBatch() (size, behind int) {
+	smallest, known := math.MaxInt, 0
 	for s := range f.busy {
-		if s.behind() && s.batch > 0 && (batch == 0 || s.batch < batch) {
-			batch = s.batch
+		if !s.behind() {
+			continue
+		}
+		if behind++; s.batch > 0 {
+			smallest, known = min(smallest, s.batch), known+1
 		}
 	}
-	return f.sizer.onWire(f.part(), batch)
+	if known == 0 || known == 1 && behind > 1 {
+		return 0, behind
+	}
+	return smallest, behind
 }

@@ -66,7 +66,7 @@ func (z *sizer) limit(most int) { z.window = min(max(z.window, leastWindow), max
 // partition is the first in the response to have data, which each is in turn.
 func (z *sizer) onWire(part, batch int) (response, partition int32) {
 	convert := func(memory int) int32 {
-		return int32(min(max(int(float64(memory)/max(z.expansion, 1)), batch+batch/32, 1), 1<<29))
+		return int32(min(max(int(float64(memory)/max(z.expansion, 1)), batch+batch/32, 1), 1<<28))
 	}
 	return convert(z.window), convert(part)
 }
