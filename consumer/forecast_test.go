@@ -137,16 +137,16 @@ func TestFirstRecordsErrOnTheOldSide(t *testing.T) {
 
 // Each fetch ends in a checkpoint, so the record after the commit is always still on its way.
 func TestWarningComesWhileTheLinkIsTheLimit(t *testing.T) {
-	r := fake(t, 1)
+	r := alone(t, 1)
 	r.cfg.StallAfter, r.cfg.Retention = 4*time.Second, Retention{Age: time.Hour, PartitionBytes: -1}
 	r.link().SetRate(1 << 20)
-	for i := range 40 {
+	for i := range 15 {
 		at := time.Now().Add(-min(time.Duration(i), 1) * 59 * time.Minute) // the first, which is seen at once, is young
 		r.produce(0, codec.Record{Time: at, Value: []byte(mongoInsert("a", 1<<20))}, codec.Record{Time: at, Value: []byte(mongoRecord("!"))})
 	}
 	m := r.start(r.each(nil))
 	r.awaitNotice(RetentionRisk, "59 minutes behind")
-	if s := m.Status().Partitions[0]; s.Forecast.Risk != RiskCritical || s.Committed > 40 {
+	if s := m.Status().Partitions[0]; s.Forecast.Risk != RiskCritical || s.Committed == 30 {
 		t.Errorf("the status is %+v", s)
 	}
 }

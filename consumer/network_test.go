@@ -189,7 +189,7 @@ func (d *decompressed) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32,
 
 func TestCompressedBacklogIsNotAllOpenedAtOnce(t *testing.T) {
 	const batches, size = 100, 500_000
-	r := fake(t, 4)
+	r := alone(t, 4)
 	var opened decompressed
 	r.cfg.BufferBytes, r.cfg.KafkaOptions = 4<<20, append(r.cfg.KafkaOptions, kgo.WithHooks(&opened))
 	for i := range int32(batches) {

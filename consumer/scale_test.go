@@ -19,6 +19,11 @@ import (
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
+// alone is fake for a test that keeps the processors busy, and would upset the timing of others.
+func alone(t *testing.T, partitions int) *rig {
+	return newRig(t, testkafka.Fake(t, testkafka.Options{}), partitions, nil)
+}
+
 // sendToAll writes a script to each of the first n partitions.
 func (r *rig) sendToAll(n int32, script string) {
 	var records []*kgo.Record
@@ -32,7 +37,7 @@ func (r *rig) sendToAll(n int32, script string) {
 
 func TestManyPartitionsShareTheirRequests(t *testing.T) {
 	const partitions = 500
-	r := fake(t, partitions)
+	r := alone(t, partitions)
 	r.sendToAll(partitions, "old ! a")
 	var requests, listed atomic.Int64
 	for _, key := range []kmsg.Key{kmsg.ListOffsets, kmsg.OffsetFetch, kmsg.OffsetCommit, kmsg.Fetch, kmsg.DescribeConfigs, kmsg.DescribeLogDirs} {
@@ -57,7 +62,7 @@ func TestManyPartitionsShareTheirRequests(t *testing.T) {
 
 func TestLargeBatchesShareAReportsRequests(t *testing.T) {
 	const partitions = 100
-	r := fake(t, partitions)
+	r := alone(t, partitions)
 	for p := range int32(partitions) {
 		testkafka.Produce(r, r.broker, testkafka.Records(r.topic, p, mongoInsert("a", 2*probeBytes))...)
 	}
@@ -70,7 +75,7 @@ func TestLargeBatchesShareAReportsRequests(t *testing.T) {
 
 func TestLargeRowsInOnePartitionDoNotFloodTheOthers(t *testing.T) {
 	const partitions = 11
-	r := fake(t, partitions)
+	r := alone(t, partitions)
 	r.cfg.BufferBytes, r.cfg.StopGrace = 4<<20, often
 	for range 20 {
 		r.sendLarge(0, "large", 2<<20)
@@ -91,7 +96,7 @@ func TestLargeRowsInOnePartitionDoNotFloodTheOthers(t *testing.T) {
 
 func TestIdlePartitionsDoNotShrinkABusyOnesFetches(t *testing.T) {
 	const partitions, rows, size = 500, 400, 50_000
-	r := fake(t, partitions)
+	r := alone(t, partitions)
 	r.link().SetRoundTrip(often / 2)
 	r.sendToAll(partitions, "!")
 	for range rows {
@@ -122,7 +127,6 @@ func (w *batchWatcher) OnFetchRecordBuffered(r *kgo.Record) {
 }
 
 func TestIdlePartitionLetsGoOfItsLastBatch(t *testing.T) {
-	t.Parallel()
 	all := append(systems(t), system{format: dts.MongoDB(), row: func(i int) codec.Record { return codec.Record{Value: []byte(mongoInsert("a", i))} }})
 	for format, wire := range map[*codec.Format]dtswire.Format{new(dts.Protobuf()): dtswire.Protobuf, new(dts.Avro()): dtswire.Avro, new(dts.JSON()): dtswire.JSON} {
 		encoder := dtswire.NewEncoder(wire)

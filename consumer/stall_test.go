@@ -71,8 +71,9 @@ func TestEachStallIsNamed(t *testing.T) {
 			// The checkpoint is overdue before the call is, and those that follow are queued behind it.
 			return r.each(func(ctx context.Context, e codec.Event) error {
 				if nameOf(e) == "b" {
-					time.Sleep(r.cfg.StallAfter / 3)
+					done := time.After(r.cfg.StallAfter / 3)
 					r.send(0, "a ! ! !")
+					<-done
 				}
 				return newGate("a").pass(ctx, e)
 			}), "in one call"
