@@ -16,7 +16,7 @@ import (
 
 func TestOpenTransactionIsAStallWhoseDataIsAtRisk(t *testing.T) {
 	r, old := fake(t, 1), time.Now().Add(-23*time.Hour)
-	r.cfg.StallAfter = time.Second
+	r.cfg.StallAfter = 3 * time.Second
 	r.send(0, "a !")
 	end := r.transaction(old, "b")
 	r.sendAt(0, old, "c d !")

@@ -85,7 +85,7 @@ func (r *rig) throttle(active func() bool) {
 
 func TestQuotaIsNamed(t *testing.T) {
 	r := fake(t, 1)
-	r.cfg.StallAfter = time.Second
+	r.cfg.StallAfter = 3 * time.Second
 	var lifted atomic.Bool
 	r.throttle(func() bool { return !lifted.Load() })
 	r.send(0, "a !")

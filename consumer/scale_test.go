@@ -10,6 +10,8 @@ import (
 	"time"
 	"weak"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -83,12 +85,23 @@ func TestLargeRowsInOnePartitionDoNotFloodTheOthers(t *testing.T) {
 			r.sendLarge(1+p/10, "small", 10_000)
 		}
 	}
-	m := r.start(r.each(newGate("small").pass))
-	r.eventually("the large rows", func() bool { return len(r.events()) == 20 })
-	queued := 0
-	for _, s := range m.Status().Partitions {
-		queued += s.QueuedBytes
-	}
+	late := r.cluster.Fault(kfake.Fault{
+		Keys: []kmsg.Key{kmsg.Fetch}, Topic: r.topic, Partitions: []int32{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, Err: kerr.ReplicaNotAvailable, Count: -1,
+	})
+	m := r.start(Each(func(ctx context.Context, _ codec.Event) error {
+		<-ctx.Done()
+		return nil
+	}))
+	r.eventually("a large row", func() bool { s := m.Status().Partitions; return len(s) > 0 && s[0].QueuedBytes > 0 })
+	late.Remove()
+	var queued int
+	r.eventually("every queue to fill", func() bool {
+		queued = 0
+		return !slices.ContainsFunc(m.Status().Partitions, func(s PartitionStatus) bool {
+			queued += s.QueuedBytes
+			return s.QueuedBytes == 0
+		})
+	})
 	if queued > 2*r.cfg.BufferBytes {
 		t.Errorf("%d bytes are queued", queued)
 	}
