@@ -69,7 +69,7 @@ func (w *worker) verify(trail kafka.Trail, reread bool) (log kafka.Bounds, err e
 		if doubted.IsZero() {
 			doubted = time.Now()
 		}
-		if time.Since(doubted) >= changed.Unless {
+		if time.Since(doubted) >= changed.Grace {
 			return backoff.Permanent(err)
 		}
 		return err

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks, or those that match $1. Needs Linux, Java and 4 GB of disk.
+# Runs the benchmarks, or those that match $1. Needs Linux, Java and 6 GB of disk.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

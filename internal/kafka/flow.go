@@ -22,7 +22,7 @@ const (
 	absentAfter = time.Second
 )
 
-// Everything here needs f.mu.
+// Everything in this file needs f.mu. See sizer.go for the size of a whole response.
 
 // limit is the size at which a queue is paused: an equal share of the free budget.
 // So idle partitions take none.
@@ -41,7 +41,7 @@ func (f *Fetcher) part() int {
 // quick reports whether the reader has kept up for a while: it never spent longer
 // on a piece than a poll is delayed for.
 func (s *Stream) quick(now time.Time) bool {
-	return now.Sub(s.dawdledAt) > quickAfter && (s.waiting || now.Sub(s.tookAt) < delayFor)
+	return now.Sub(s.lateAt) > quickAfter && (s.waiting || now.Sub(s.tookAt) < delayFor)
 }
 
 // overflows reports whether the queue would be too long with more bytes in it.

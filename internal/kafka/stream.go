@@ -30,15 +30,15 @@ type Stream struct {
 	ready             chan struct{}
 
 	// Guarded by f.mu.
-	queue     []piece
-	queued    int       // bytes
-	fetched   int64     // one past the last record that was queued
-	end       int64     // the log's readable end, as last seen
-	tookAt    time.Time // when the reader last came for a piece
-	dawdledAt time.Time // and when it last came late
-	waiting   bool      // the reader has nothing to do
-	over      bool      // it is closed, or err ended it
-	err       error
+	queue   []piece
+	queued  int       // bytes
+	fetched int64     // one past the last record that was queued
+	end     int64     // the log's readable end, as last seen
+	tookAt  time.Time // when the reader last came for a piece
+	lateAt  time.Time // and when it last came late
+	waiting bool      // the reader has nothing to do
+	over    bool      // it is closed, or err ended it
+	err     error
 
 	paused   bool
 	pausedAt time.Time
@@ -106,7 +106,7 @@ func (s *Stream) Ready() <-chan struct{} {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
 	if now := time.Now(); now.Sub(s.tookAt) > delayFor {
-		s.dawdledAt = now
+		s.lateAt = now
 	}
 	if s.waiting = len(s.queue) == 0; s.waiting && s.f.delaying && s.behind() {
 		s.f.interrupt()
@@ -139,7 +139,7 @@ func (s *Stream) dequeue() (piece, error) {
 	defer f.mu.Unlock()
 	now := time.Now()
 	if s.tookAt.IsZero() || !s.waiting && now.Sub(s.tookAt) > delayFor {
-		s.dawdledAt = now
+		s.lateAt = now
 	}
 	if s.waiting, s.tookAt = false, now; len(s.queue) == 0 {
 		s.queue = nil
@@ -219,40 +219,6 @@ func (s *Stream) Dismiss(unlisted int) {
 	if len(s.queue) == 0 { // or the count may include what followed that record
 		s.unlisted = max(s.unlisted-unlisted, 0)
 	}
-}
-
-// Stats describes a stream.
-type Stats struct {
-	Queued int   // bytes fetched and not yet taken
-	End    int64 // the log's readable end, as last seen
-	// Fetched is one past the last record that was fetched, and FetchedBytes what ReadBytes will be there.
-	Fetched, FetchedBytes int64
-	// Unlisted is above 0 if the stream may have passed offsets that hold nothing
-	// readable. It cannot say how far: it learns of offsets only from records.
-	Unlisted int
-
-	// Each time is zero unless that condition holds.
-	FailingSince, ThrottledSince time.Time
-	Failure                      error
-}
-
-// Stats may be called from any goroutine.
-func (s *Stream) Stats() Stats {
-	now, leader := time.Now(), s.f.c.Leader(s.p)
-	s.f.mu.Lock()
-	defer s.f.mu.Unlock()
-	stats := Stats{Queued: s.queued, End: s.end, Fetched: s.fetched, FetchedBytes: s.fetchedBytes, Unlisted: s.unlisted}
-	for _, h := range [...]health{s.f.brokers[leader], s.health} {
-		if since := h.failing.start(now); !since.IsZero() && !s.paused {
-			stats.FailingSince, stats.Failure = since, h.err
-		}
-	}
-	for _, broker := range [...]int32{s.servedBy, leader} {
-		if since := s.f.brokers[broker].throttled.start(now); !since.IsZero() {
-			stats.ThrottledSince = since
-		}
-	}
-	return stats
 }
 
 // Close stops fetching and drops the queue.

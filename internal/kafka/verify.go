@@ -46,8 +46,8 @@ type ChangedError struct {
 	Reason string
 	// Replaced reports that the topic's id shows the change.
 	Replaced bool
-	// Unless is how long the evidence must last before it is believed.
-	Unless time.Duration
+	// Grace is how long the evidence must last before it is believed.
+	Grace time.Duration
 }
 
 func (e *ChangedError) Error() string { return e.Reason }
@@ -74,13 +74,13 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 	topic := c.Topic(p.Topic)
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return Bounds{}, &ChangedError{Reason: "the topic was deleted", Replaced: true, Unless: topicDeniedFor}
+		return Bounds{}, &ChangedError{Reason: "the topic was deleted", Replaced: true, Grace: topicDeniedFor}
 	case err != nil:
 		return Bounds{}, err
 	case topic.Replaced:
 		return Bounds{}, &ChangedError{Reason: recreated, Replaced: true}
 	case int(p.ID) >= len(topic.Leaders):
-		return Bounds{}, &ChangedError{Reason: recreated + ", with fewer partitions", Unless: topicDeniedFor}
+		return Bounds{}, &ChangedError{Reason: recreated + ", with fewer partitions", Grace: topicDeniedFor}
 	}
 	log, err := c.Bounds(ctx, p)
 	if err != nil {
@@ -99,7 +99,7 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 		case found.Next == h.Anchor.Next && doubt == nil:
 			return log, &ChangedError{Reason: differs(h.Anchor)}
 		case found.Next == h.Anchor.Next:
-			doubt.Unless = 0
+			doubt.Grace = 0
 		}
 	}
 	if doubt != nil {
@@ -114,12 +114,12 @@ func (c *Client) doubt(ctx context.Context, p Partition, h History, topic Topic,
 	case id != h.TopicID && id != "" && h.TopicID != "":
 		return &ChangedError{Reason: recreated, Replaced: true}, nil
 	case h.Reached > log.Written:
-		return &ChangedError{Unless: offsetDeniedFor, Reason: fmt.Sprintf(
+		return &ChangedError{Grace: offsetDeniedFor, Reason: fmt.Sprintf(
 			"the position is offset %d but the log ends at %d, so it was truncated or its topic was created again", h.Reached, log.Written)}, nil
 	case h.Epoch == nil || log.Epoch < 0 || log.Epoch == *h.Epoch:
 		return nil, nil
 	case log.Epoch < *h.Epoch:
-		return &ChangedError{Unless: offsetDeniedFor, Reason: fmt.Sprintf(
+		return &ChangedError{Grace: offsetDeniedFor, Reason: fmt.Sprintf(
 			"its leader epoch has gone back from %d to %d, so its topic was created again", *h.Epoch, log.Epoch)}, nil
 	}
 	reached := checkpoint.Mark{Offset: h.Reached, Anchor: h.Anchor}.Reached()
