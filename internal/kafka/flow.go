@@ -6,9 +6,8 @@ import (
 )
 
 // Flow control. A fetch brings a stream at most one part. A reader that keeps
-// up is served by delaying the next poll until it has less than a part left,
-// which keeps its queue short. A queue that grows in spite of that is paused at
-// its limit, so that the other partitions go on.
+// up is served by delaying the next poll until it has less than the read-ahead left.
+// A queue that grows in spite of that is paused at its limit, so that the other partitions go on.
 
 const (
 	// delayFor is the longest that a well supplied reader delays a poll.
@@ -38,6 +37,13 @@ func (f *Fetcher) part() int {
 	return min(part, f.sizer.window)
 }
 
+// readAhead is how much a queue is kept filled to. More than a part rides out a slow
+// fetch, and keeps Go's collector from running at every few megabytes. Data that
+// compresses well is quick to fetch and large to keep, so it gets less.
+func (f *Fetcher) readAhead() int {
+	return max(f.part(), int(float64(f.limit()/2)/max(f.sizer.expansion, 1)))
+}
+
 // quick reports whether the reader has kept up for a while: it never spent longer
 // on a piece than a poll is delayed for.
 func (s *Stream) quick(now time.Time) bool {
@@ -55,7 +61,7 @@ func (s *Stream) resumable() bool {
 }
 
 func (s *Stream) needsData(now time.Time) bool {
-	return !s.paused && s.behind() && s.queued < s.f.part() && s.health.failing.start(now).IsZero() &&
+	return !s.paused && s.behind() && s.queued < s.f.readAhead() && s.health.failing.start(now).IsZero() &&
 		(s.f.queued < s.f.budget || s.waiting || s.quick(now))
 }
 

@@ -90,6 +90,7 @@ func (o observer) OnBrokerThrottle(broker kgo.BrokerMetadata, delay time.Duratio
 	h := o.f.brokers[broker.NodeID]
 	h.throttled.extend(time.Now(), delay+throttleLasts)
 	o.f.brokers[broker.NodeID] = h
+	o.f.sizer.window = leastWindow // a quota refuses a response whole, so a small one passes sooner
 }
 
 func (o observer) OnFetchBatchRead(broker kgo.BrokerMetadata, topic string, partition int32, m kgo.FetchBatchMetrics) {
