@@ -29,6 +29,8 @@ type Event struct {
 	Patch *Patch
 	// DDL is set when Op is DDL.
 	DDL *ddl.Change
+	// Message is set when Op is Message.
+	Message *LogMessage
 
 	Pos    Position
 	Source Source
@@ -50,6 +52,9 @@ func (e Event) Clone() Event {
 		&e.Source.Txn, &e.Source.Shard, &e.Source.Position, &e.Source.Location,
 	} {
 		*s = strings.Clone(*s)
+	}
+	if m := e.Message; m != nil {
+		e.Message = &LogMessage{Prefix: strings.Clone(m.Prefix), Content: bytes.Clone(m.Content)}
 	}
 	e.Patch, e.Raw = e.Patch.clone(), bytes.Clone(e.Raw)
 	return e
@@ -82,6 +87,13 @@ func (e *Event) SetImages(columns *Columns, before, after []Value) {
 	e.Key = key
 }
 
+// LogMessage is what an application wrote into the source's log, as with
+// PostgreSQL's pg_logical_emit_message. It belongs to no table.
+type LogMessage struct {
+	Prefix  string
+	Content []byte
+}
+
 // Name identifies a table or collection.
 type Name = ddl.Name
 
@@ -97,9 +109,10 @@ const (
 	Delete             // a removed row
 	Snapshot           // an existing row, read during an initial load
 	DDL                // a schema change
+	Message            // no change, but a message that an application wrote into the source's log
 )
 
-var opNames = [...]string{"unknown", "insert", "update", "replace", "delete", "snapshot", "ddl"}
+var opNames = [...]string{"unknown", "insert", "update", "replace", "delete", "snapshot", "ddl", "message"}
 
 // String returns the operation's name in lower case.
 func (o Op) String() string {

@@ -21,11 +21,20 @@ type Format struct {
 	Checkpoints bool
 	// CheckpointHint tells the user what to check when none arrive.
 	CheckpointHint string
+	// CheckpointAssumed reports that their shape is a guess, so an Unknown event may be
+	// one. Until a partition has shown a checkpoint, such events do not end the run.
+	CheckpointAssumed bool
 	// Transactions reports whether the stream marks both ends of a transaction.
 	Transactions bool
 	// BroadcastDDL reports whether each DDL goes to every partition, with a
 	// Source.Sequence that can be compared with the checkpoints' watermarks.
 	BroadcastDDL bool
+	// SharedKeys reports that the records of different rows may have the same Kafka
+	// key, so that compaction can remove a row's last change.
+	SharedKeys bool
+	// EndsOnDrop reports whether dropping or renaming that table or database may have
+	// ended the stream without a word. It is nil where nothing does.
+	EndsOnDrop func(Name) bool
 
 	// Service holds the limits that the producer documents.
 	Service Service

@@ -38,12 +38,24 @@ type Config struct {
 
 	// AcceptDataLoss goes on past purged or missing data, with a [DataLoss] notice.
 	AcceptDataLoss bool
-	// DeadLetter receives each record that cannot be decoded, and each event whose
-	// [Each] or [Batches] function keeps failing. If it returns nil the run goes
-	// on, so it must store the letter durably first. It is called concurrently.
+	// AcceptUnknown delivers the records that the format does not understand, as
+	// [codec.Unknown] events, and lets commits pass them. It does the same for a change
+	// that names no row. By default each is a [DecodeError], since it may be a change.
+	AcceptUnknown bool
+	// HeartbeatWhen is the narrow form of that consent. It sees each record that the
+	// format does not understand, and reports whether that is certainly no change.
+	// Such a record gives no event. It is called concurrently.
+	HeartbeatWhen func(codec.Record) bool
+	// DeadLetter receives each record that cannot be decoded or is not understood, and
+	// each event whose [Each] or [Batches] function keeps failing. If it returns nil the
+	// run goes on, so it must store the letter durably first. It is called concurrently.
+	//
+	// When every call fails, that is an outage and not the events' fault. After three
+	// letters with no success between them, the partition retries until a call
+	// succeeds. An error that is [Permanent] always makes a letter.
 	DeadLetter func(context.Context, Letter) error
 	// RetryFor is how long [Each] and [Batches] retry a failed call. Default 30 s;
-	// negative for no retries.
+	// negative for no retries, or [Forever].
 	RetryFor time.Duration
 	// DropRepeats leaves out events that are flagged [codec.Repeat].
 	DropRepeats bool
@@ -108,6 +120,8 @@ type Retention struct {
 	Age            time.Duration
 	PartitionBytes int64 // as Kafka's retention.bytes
 	TopicBytes     int64 // for all partitions together, as in DTS
+	// Tombstones says that the topic is compacted, and is its delete.retention.ms.
+	Tombstones time.Duration
 }
 
 // Letter is what [Config.DeadLetter] receives.

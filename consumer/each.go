@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 )
 
 const defaultRetryFor = 30 * time.Second
+
+// Forever is the [Config.RetryFor] that never gives up.
+const Forever time.Duration = math.MaxInt64
 
 // Each returns a handler that calls fn with one event at a time.
 //

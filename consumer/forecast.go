@@ -23,6 +23,8 @@ type Forecast struct {
 	TimeLeft time.Duration
 	// BySize reports that the size limit comes first, and not the age limit.
 	BySize bool
+	// ByCompaction reports that compaction comes first, by removing unread deletes.
+	ByCompaction bool
 	// CatchUp is how long until the commit reaches the log's end, or [Never] or [Unknown].
 	CatchUp time.Duration
 }

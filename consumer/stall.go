@@ -36,6 +36,8 @@ const (
 	DecoderBlocked    Cause = "decoder-blocked"    // something that the decoder needs is down
 	AwaitingDDL       Cause = "awaiting-ddl"       // other partitions have not reached an aligned DDL
 	SinkBlocked       Cause = "sink-blocked"       // a call of the application's does not return
+	SinkFailing       Cause = "sink-failing"       // the application's calls fail, and are retried
+	SourceDropped     Cause = "source-dropped"     // no change has followed a drop that may have ended the stream
 	SinkSlow          Cause = "sink-slow"          // the application is slower than the producer
 )
 

@@ -19,7 +19,7 @@ import (
 // assumes it. A record with splitEvent, or with an operationType other than
 // "checkpoint", is a change. Any other is a checkpoint if one of these is
 // "checkpoint", in any letter case: its operationType, its messageType, a
-// header's value, or, where it has no _id, its type. The rest are delivered as
+// header's value, or, where it has no _id, its type. The rest are
 // [codec.Unknown]. [CheckpointWhen] replaces the rule.
 //
 // The subscription is dead after an invalidate event, or once its [Scope] is gone.
@@ -33,7 +33,10 @@ func MongoDB(opts ...MongoDBOption) codec.Format {
 		Checkpoints: true,
 		CheckpointHint: "Tencent does not document the shape of a MongoDB checkpoint; find the record that comes every 10 seconds, " +
 			"and describe it with dts.CheckpointWhen (--checkpoint-when member=value or header:name=value)",
-		Service: service,
+		CheckpointAssumed: true,
+		SharedKeys:        true,
+		EndsOnDrop:        settings.endsOnDrop,
+		Service:           service,
 		NewDecoder: func(o codec.Options) (codec.Decoder, error) {
 			if s := settings.scope; s.Schema != "" || s.Database == "" && s.Table != "" || strings.Contains(s.Database, ".") {
 				return nil, errors.New("dts.Scope wants a Database, without dots, and perhaps a collection as its Table")
@@ -54,13 +57,16 @@ func CheckpointWhen(isCheckpoint func(codec.Record) bool) MongoDBOption {
 	return func(d *mongoDialect) { d.isCheckpoint = isCheckpoint }
 }
 
-// Scope names the database, or the collection, that the DTS task subscribes to.
-// Dropping or renaming it kills the task, and DTS may send no invalidate event;
-// with a scope, the drop itself ends the run. Without one, each drop and rename
-// raises a [codec.Dropped] notice and the run goes on.
+// Scope names the database, or the collection, that the DTS task subscribes to, or
+// is [WholeInstance]. Dropping or renaming that object kills the task, and DTS may
+// send no invalidate event; with a scope, the drop itself ends the run. Without
+// one, each drop and rename is a stall, until a change shows that the task is alive.
 func Scope(subscribed codec.Name) MongoDBOption {
 	return func(d *mongoDialect) { d.scope = subscribed }
 }
+
+// WholeInstance is the [Scope] of a task that subscribes to every database. No drop kills it.
+func WholeInstance() codec.Name { return codec.Name{Database: "*"} }
 
 type mongoDialect struct {
 	isCheckpoint func(codec.Record) bool
@@ -110,6 +116,10 @@ func mongoCheckpointHeader(h codec.Header) bool {
 	return bytes.EqualFold(h.Value, []byte(mongoCheckpoint))
 }
 
+func (d *mongoDialect) endsOnDrop(gone codec.Name) bool {
+	return d.scope == codec.Name{} || gone == d.scope || gone == codec.Name{Database: d.scope.Database}
+}
+
 // watch looks for the end of the subscription.
 func (d *mongoDialect) watch(outcome changestream.Outcome, out *codec.Output) {
 	if outcome.Invalidated {
@@ -120,23 +130,23 @@ func (d *mongoDialect) watch(outcome changestream.Outcome, out *codec.Output) {
 	}
 	c := outcome.Event.DDL
 	var what string
-	var fatal bool
 	switch c.Kind {
 	case ddl.DropDatabase:
-		what, fatal = fmt.Sprintf("the database %q was dropped", c.Object), c.Object.Database == d.scope.Database
+		what = fmt.Sprintf("the database %q was dropped", c.Object)
 	case ddl.Drop:
-		what, fatal = fmt.Sprintf("the collection %q was dropped", c.Object), c.Object == d.scope
+		what = fmt.Sprintf("the collection %q was dropped", c.Object)
 	case ddl.RenameCollection:
-		what, fatal = fmt.Sprintf("the collection %q was renamed to %q", c.Object, c.To), c.Object == d.scope || c.To == d.scope
+		what = fmt.Sprintf("the collection %q was renamed to %q", c.Object, c.To)
 	default:
 		return
 	}
-	if fatal {
-		d.die(what, c.Object, out)
-	} else if d.scope == (codec.Name{}) {
+	switch {
+	case d.scope == codec.Name{}:
 		out.Signal(codec.Signal{Kind: codec.Notice, Notice: codec.Dropped, Table: c.Object, Text: what +
 			"; if the DTS task subscribes to just that, it is dead: reset the task and select its objects again. " +
 			"Name what it subscribes to with dts.Scope to make this an error"})
+	case d.endsOnDrop(c.Object) || c.To == d.scope:
+		d.die(what, c.Object, out)
 	}
 }
 
