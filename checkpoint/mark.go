@@ -38,6 +38,29 @@ type Mark struct {
 	Barrier []Point `json:"barrier,omitempty"`
 	// Fresh reports that what precedes Offset was never delivered.
 	Fresh bool `json:"fresh,omitempty"`
+
+	// Seen is a time at which nothing from Offset on had been written. It dates
+	// what compaction removes there.
+	Seen Millis `json:"seen,omitempty"`
+	Hole Hole   `json:"hole,omitzero"`
+	// Excused is the exception: it is as of the moment when the mark is stored.
+	Excused Excused `json:"excused,omitzero"`
+
+	// Changed is the time of the newest change, which can clear another partition's Drop.
+	Changed Millis `json:"changed,omitempty"`
+	Drop    *Drop  `json:"drop,omitempty"`
+
+	// Only a commit has these. Stored reports that its sink keeps a position of its own.
+	Origin Origin `json:"origin,omitzero"`
+	Stored bool   `json:"stored,omitempty"`
+}
+
+// Restart returns where a restart from m begins: at m, or past a purge that was accepted.
+func (m Mark) Restart() Mark {
+	if m.Excused.Purge <= m.Offset {
+		return m
+	}
+	return Mark{Offset: m.Excused.Purge, TopicID: m.TopicID, Fresh: true, Excused: m.Excused, Changed: m.Changed, Drop: m.Drop}
 }
 
 // Reached returns one past the anchored record, or Offset if there is none.
@@ -88,7 +111,8 @@ func (m Mark) Metadata() string {
 		text = encode(metadata{version, m})
 	}
 	if len(text) > maxMetadata {
-		text = encode(metadata{version, Mark{Offset: m.Offset, TopicID: m.TopicID, Anchor: m.Anchor, Epoch: m.Epoch, Cut: m.Cut, Fresh: m.Fresh}})
+		m.Format, m.Open, m.Barrier = "", nil, nil
+		text = encode(metadata{version, m})
 	}
 	return string(text)
 }

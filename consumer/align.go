@@ -2,6 +2,8 @@ package consumer
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -9,6 +11,9 @@ import (
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
 )
+
+// errNeverAligned ends a partition that can go no further, without ending the others.
+var errNeverAligned = errors.New("a DDL cannot be aligned")
 
 // aligner is the barrier at which a topic's partitions meet for each DDL.
 type aligner struct {
@@ -106,7 +111,8 @@ func (a *aligner) arrive(ctx context.Context, id int32, e *codec.Event, point ch
 		missing, abandoned := a.missing(ddl)
 		switch {
 		case abandoned:
-			return errFinished
+			return fmt.Errorf("%w: partitions %v end without the one at offset %d. If they never get it, check that the producer writes to every partition",
+				errNeverAligned, missing, e.Pos.Offset)
 		case len(missing) > 0 || a.delivering || a.first() != id:
 			if err := a.wait(ctx); err != nil {
 				return err

@@ -12,10 +12,7 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 )
 
-var (
-	errStoredByKey = errors.New("a Stored handler cannot go inside ByKey: the lanes have no transaction in common to save one position in")
-	errWholeByKey  = errors.New("a ByKey handler cannot go with WholeTransactions: the lanes would split each transaction")
-)
+var errWholeByKey = errors.New("a ByKey handler cannot go with WholeTransactions: the lanes would split each transaction")
 
 // ByKey returns a handler that spreads each partition over lanes, which run
 // concurrently. It opens a sink from h for each lane. Events with the same table
@@ -26,11 +23,10 @@ var (
 // blocked key holds up its partition.
 func ByKey(lanes int, h Handler) Handler {
 	return byHash(lanes, h, func(hash *maphash.Hash, e *codec.Event) bool {
-		for _, part := range [...]string{e.Table.Database, e.Table.Schema, e.Table.Table} {
-			_, _ = hash.WriteString(part) // it never fails
-		}
+		// The database is left out, since a delete that comes from a tombstone may not name it.
+		n, _ := hash.WriteString(e.Table.Table)
 		e.Key.Hash(hash)
-		return !e.Key.IsZero()
+		return n > 0 && !e.Key.IsZero()
 	})
 }
 
@@ -46,26 +42,37 @@ func ByKeyFunc(lanes int, key func(codec.Event) string, h Handler) Handler {
 
 func byHash(lanes int, h Handler, key func(*maphash.Hash, *codec.Event) bool) Handler {
 	return func(ctx context.Context, p Partition) (Sink, error) {
-		host := hostOf(ctx)
 		if lanes < 1 {
 			return nil, fmt.Errorf("ByKey has %d lanes; give it 1 or more", lanes)
 		}
-		if host.whole {
-			return nil, errWholeByKey
-		}
 		s := &laneSink{key: key}
-		host.lanes.CompareAndSwap(nil, s)
+		if err := s.attach(ctx); err != nil {
+			return nil, err
+		}
 		for range lanes {
-			sink, err := h(ctx, p)
+			sink, err := openSink(ctx, h, p)
 			if err != nil {
 				return nil, errors.Join(err, s.Close())
 			}
 			s.mu.Lock()
 			s.lanes = append(s.lanes, &lane{sink: sink})
 			s.mu.Unlock()
+			if store, err := findStore(sink, 0); store != nil || err != nil {
+				return nil, errors.Join(errStoredByKey, s.Close())
+			}
 		}
 		return s, nil
 	}
+}
+
+// attach shows the lanes to the partition of ctx, unless that cannot have any.
+func (s *laneSink) attach(ctx context.Context) error {
+	h := hostOf(ctx, nil)
+	if h.whole {
+		return errWholeByKey
+	}
+	h.lanes.CompareAndSwap(nil, s)
+	return nil
 }
 
 type laneSink struct {
@@ -84,11 +91,14 @@ type lane struct {
 }
 
 func (s *laneSink) Write(ctx context.Context, events []codec.Event) error {
+	if err := s.attach(ctx); err != nil { // it may have been opened under another context
+		return err
+	}
 	alone := false // what is queued must run alone
 	for i := range events {
 		e := &events[i]
 		s.hash.Reset()
-		keyed := e.Op != codec.DDL && e.Op != codec.Unknown && e.OldKey.IsZero() && s.key(&s.hash, e)
+		keyed := e.Op != codec.DDL && e.Op != codec.Unknown && e.Op != codec.Message && e.OldKey.IsZero() && s.key(&s.hash, e)
 		// A run of keyless rows shares one barrier, since one lane keeps their order.
 		if alone == keyed || e.Op == codec.DDL || i > 0 && events[i-1].Op == codec.DDL {
 			if err := s.drain(ctx, true); err != nil {
@@ -117,8 +127,9 @@ func (s *laneSink) drain(ctx context.Context, flush bool) error {
 		if l.busy = len(l.events) > 0 || flush && l.dirty; !l.busy {
 			continue
 		}
-		wg.Go(func() {
-			err := l.run(ctx, flush)
+		wg.Add(1)
+		go catch(func() error { return l.run(ctx, flush) }, func(err error) {
+			defer wg.Done()
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			l.busy, l.events = false, emptied(l.events, l.sink)
@@ -160,7 +171,7 @@ func emptied(events []codec.Event, s Sink) []codec.Event {
 func (s *laneSink) Close() error {
 	var errs []error
 	for _, l := range s.lanes {
-		errs = append(errs, l.sink.Close())
+		errs = append(errs, guard(l.sink.Close))
 	}
 	return errors.Join(errs...)
 }
@@ -187,7 +198,8 @@ func (l *lane) doing() string {
 		return "flushing"
 	}
 	if each, ok := l.sink.(*eachSink); ok {
-		e := &l.events[min(int(each.at.Load()), len(l.events)-1)]
+		offset := each.offset.Load()
+		e := &l.events[max(slices.IndexFunc(l.events, func(e codec.Event) bool { return e.Pos.Offset == offset }), 0)]
 		return fmt.Sprintf("%q at offset %d", e.Table, e.Pos.Offset)
 	}
 	var tables []string

@@ -37,15 +37,20 @@ type commitSlot struct {
 	p *partition
 	commitState
 
-	found kafka.Commit    // what the assignment began with
-	want  checkpoint.Mark // the newest flushed mark, or else found
+	found   kafka.Commit    // what the assignment began with
+	want    checkpoint.Mark // the newest flushed mark, or else found
+	changed bool            // want is no longer found
+	// Each mark that is offered gets these.
+	origin checkpoint.Origin
+	stored bool
 	// revision counts the requests to send want. A commit settles only the revision that it carried.
 	revision int
 	settled  chan struct{} // closed once nothing is owed; nil if nothing ever was
 }
 
 type commitState struct {
-	committed         int64 // as the broker confirmed it, or -1
+	committed         int64   // as the broker confirmed it, or -1
+	restart           restart // by that commit
 	commits, failures uint64
 	failingSince      time.Time
 	failure           error
@@ -55,7 +60,9 @@ func newCommitter(r *run) *committer {
 	return &committer{r: r, woken: make(chan struct{}, 1), hurried: make(chan struct{}, 1), owed: map[*commitSlot]bool{}}
 }
 
-func (s *commitSlot) init(p *partition) { s.p, s.committed, s.want.Offset = p, -1, -1 }
+func (s *commitSlot) init(p *partition) {
+	s.p, s.committed, s.restart, s.want.Offset = p, -1, noRestart, -1
+}
 
 // lock returns the committer, locked.
 func (s *commitSlot) lock() *committer {
@@ -63,10 +70,11 @@ func (s *commitSlot) lock() *committer {
 	return s.p.r.committer
 }
 
-// begin notes the commit that the assignment began with.
-func (s *commitSlot) begin(found kafka.Commit) {
+// begin notes the commit that the assignment began with, and what its own commits are to say of the group and the sink.
+func (s *commitSlot) begin(found kafka.Commit, origin checkpoint.Origin, stored bool) {
 	defer s.lock().mu.Unlock()
 	s.found, s.committed, s.want = found, found.Offset, checkpoint.ParseCommit(found.Offset, found.Metadata)
+	s.restart, s.origin, s.stored = restartOf(s.want), origin, stored
 }
 
 // offer asks for a mark to be committed, unless that would move the commit back.
@@ -74,7 +82,8 @@ func (s *commitSlot) offer(m checkpoint.Mark) {
 	c := s.lock()
 	defer c.mu.Unlock()
 	if m.Offset > s.want.Offset {
-		s.want = m
+		m.Origin, m.Stored = s.origin, s.stored
+		s.want, s.changed = m, true
 		c.owe(s)
 	}
 }
@@ -86,14 +95,22 @@ func (s *commitSlot) renew() {
 	c.owe(s)
 }
 
-// markCut notes in the commit that the log has lost records below reached, if a restart could not see that.
-func (s *commitSlot) markCut(reached int64) {
+// amend lets edit change the metadata of the present commit, if there is one. It reports whether it did.
+func (s *commitSlot) amend(edit func(*checkpoint.Mark) bool) {
 	c := s.lock()
 	defer c.mu.Unlock()
-	if reached > s.want.Offset {
-		s.want.Cut = true
+	if s.want.Offset >= 0 && edit(&s.want) {
+		s.changed = true
 		c.owe(s)
 	}
+}
+
+// markCut notes in the commit that the log has lost records below reached, if a restart could not see that.
+func (s *commitSlot) markCut(reached int64) {
+	s.amend(func(m *checkpoint.Mark) bool {
+		m.Cut = m.Cut || reached > m.Offset
+		return m.Cut
+	})
 }
 
 // owe needs c.mu.
@@ -170,7 +187,7 @@ func (c *committer) send(ctx context.Context) bool {
 		switch p := kafka.Partition(s.p.id); {
 		case s.p.member != id || generation < 0 || s.p.owner.Err() != nil:
 			failed[s] = errNotOwner
-		case was.want.Offset == was.found.Offset && !was.want.Cut:
+		case !was.changed:
 			commits[p] = was.found // whoever wrote its metadata
 		default:
 			commits[p] = kafka.CommitOf(was.want)
@@ -218,7 +235,7 @@ func (c *committer) settle(s, was *commitSlot, err error) {
 		if s.failures++; s.failingSince.IsZero() {
 			s.failingSince = time.Now()
 		}
-	} else if s.failingSince = (time.Time{}); was.want.Offset > s.committed {
+	} else if s.failingSince, s.restart = (time.Time{}), restartOf(was.want); was.want.Offset > s.committed {
 		s.committed = was.want.Offset
 		s.commits++
 	}

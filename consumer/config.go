@@ -27,16 +27,20 @@ type Config struct {
 	// TLS turns on TLS. An empty tls.Config trusts the system's roots.
 	TLS *tls.Config
 
-	// Start says where a partition with no commit begins. Default [Earliest].
+	// Start says where a group with no commit begins. By default it reads each log
+	// whole, and fails if one's start is purged. Once the group has a commit, a
+	// partition or topic that appears is read whole, whatever Start says.
 	Start Start
 	// UntilEnd makes Run return once it has reached where each log ended when it
-	// began, and has committed what is due.
+	// began, and has committed what is due. For a partition that another member keeps,
+	// it waits for that member's commits. Short of that it returns [ErrEndNotReached].
 	UntilEnd bool
-	// CheckpointEvery adds a checkpoint at this interval, and one at a stop. A
-	// format without checkpoint messages needs it.
+	// CheckpointEvery adds a checkpoint at this interval, at a stop, and where a
+	// partition first begins. A format without checkpoint messages needs it.
 	CheckpointEvery time.Duration
 
 	// AcceptDataLoss goes on past purged or missing data, with a [DataLoss] notice.
+	// The commit records that, so later runs need no consent for the same loss.
 	AcceptDataLoss bool
 	// AcceptUnknown delivers the records that the format does not understand, as
 	// [codec.Unknown] events, and lets commits pass them. It does the same for a change
@@ -129,8 +133,8 @@ type Letter struct {
 	// Record is the Kafka record. For an event that spanned several it is the
 	// last, and Event.Raw has the whole message.
 	Record codec.Record
-	// Event is the event that the handler failed on. It is nil for a record that
-	// could not be decoded.
+	// Event is the event that the handler failed on, or that is not understood. It is
+	// nil for a record that could not be decoded.
 	Event *codec.Event
 	Err   error
 }

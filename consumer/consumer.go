@@ -25,6 +25,7 @@ func New(cfg Config) (*Consumer, error) {
 // Run joins the group and delivers events to h until ctx ends, which is a clean
 // stop and returns nil, or until something fails. Either way it lets the calls in
 // progress finish, commits the checkpoints that are ready, and leaves the group.
+// Under [Config.UntilEnd], it returns nil only at the end.
 //
 // It fails within 30 s if it cannot connect. After that it outlasts any broker
 // outage. Run may be called again once it has returned.

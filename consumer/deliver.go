@@ -3,6 +3,7 @@ package consumer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -93,7 +94,7 @@ func (w *worker) write() error {
 	w.view.oversized += oversized
 	w.unflushed = true
 	if err := w.call("", func() error { return w.sink.Write(w.ctx, events) }); err != nil {
-		return err
+		return placed(err, events)
 	}
 	w.view.events += uint64(len(events))
 	w.view.position, w.view.lastEvent = w.next, w.view.since
@@ -107,6 +108,16 @@ func (w *worker) write() error {
 	return w.save()
 }
 
+// placed adds the offsets to a panic in a sink, which does not name them itself.
+func placed(err error, events []codec.Event) error {
+	if failure, ok := errors.AsType[*HandlerError](err); ok {
+		if _, bare := failure.Err.(*PanicError); bare { //nolint:errorlint // one that is wrapped has its place
+			failure.Err = fmt.Errorf("the sink failed on offsets %d-%d: %w", events[0].Pos.Offset, events[len(events)-1].Pos.Offset, failure.Err)
+		}
+	}
+	return err
+}
+
 func (w *worker) flush() error {
 	w.unflushed = false
 	return w.call("flushing the sink", func() error { return w.sink.Flush(w.ctx) })
@@ -114,7 +125,7 @@ func (w *worker) flush() error {
 
 // save offers a store its position.
 func (w *worker) save() error {
-	if w.host.store == nil {
+	if w.store == nil {
 		return nil
 	}
 	newest := w.stream.Trail()
@@ -125,7 +136,7 @@ func (w *worker) save() error {
 		Topic: w.id.Topic, Partition: w.id.ID, Resume: w.resume, Last: w.last, Newest: newest.Anchor, NewestEpoch: newest.Epoch, Whole: w.txns != nil,
 	}
 	w.unflushed = true
-	return w.call("saving the position", func() error { return w.host.store.Save(w.ctx, position.Bytes()) })
+	return w.call("saving the position", func() error { return w.store.Save(w.ctx, position.Bytes()) })
 }
 
 func (w *worker) checkpointMessage(s *codec.Signal) error {
@@ -157,8 +168,20 @@ func (w *worker) checkpoint() error {
 	if err := w.write(); err != nil {
 		return err
 	}
+	if w.firstUnknown != nil {
+		return w.firstUnknown
+	}
+	if w.view.drop != nil {
+		w.view.drop = w.cfg.standing(w.view.drop, w.r.lastChange(w.id.Topic))
+	}
 	trail := w.stream.Trail()
-	mark := checkpoint.Mark{Offset: w.next, TopicID: w.topicID, Anchor: trail.Anchor, Epoch: trail.Epoch}
+	w.seen = w.seenAt(w.next)
+	mark := checkpoint.Mark{
+		Offset: w.next, TopicID: w.topicID, Anchor: trail.Anchor, Epoch: trail.Epoch, Seen: w.seen, Changed: w.view.changed, Drop: w.view.drop,
+	}
+	if w.inHole(w.next) {
+		mark.Hole = w.hole
+	}
 	if mark.Decoder = slices.Clone(w.reader.State()); mark.Decoder != nil {
 		mark.Format = w.cfg.Format.Name
 	}
@@ -170,8 +193,8 @@ func (w *worker) checkpoint() error {
 	}
 	w.tracker.Checkpoint(mark)
 	w.expectFirst()
-	w.marked, w.anchored, w.view.position = w.next, true, w.next
-	err := w.commitIfDue(w.host.store != nil)
+	w.marked, w.checkpointed, w.view.position = w.next, true, w.next
+	err := w.commitIfDue(w.store != nil)
 	w.markAt = time.Now().Add(w.cfg.CheckpointEvery)
 	return err
 }
@@ -189,24 +212,40 @@ func (w *worker) commitIfDue(always bool) error {
 		}
 		w.resume = mark
 	}
-	if err := w.save(); err != nil {
-		return err
-	}
-	if err := w.flush(); err != nil {
+	w.unflushed = true // a commit always follows a Flush
+	if err := w.makeDurable(); err != nil {
 		return err
 	}
 	if due {
 		w.tracker.Flushed()
-		w.view.resume = mark.Offset
-		w.commits.offer(mark)
+		w.commits.offer(w.resume)
 	}
+	return nil
+}
+
+// makeDurable flushes what was written, with w.resume as its position. Nothing may be pending.
+func (w *worker) makeDurable() error {
+	w.resume.Excused = w.excused.From(w.resume.Offset)
+	if err := w.save(); err != nil {
+		return err
+	}
+	if w.unflushed {
+		if err := w.flush(); err != nil {
+			return err
+		}
+	}
+	w.view.resume = restartOf(w.resume)
 	return nil
 }
 
 // The rest is called by the adapters, during a Write and perhaps from several lanes.
 
-func (w *worker) retrying(e *codec.Event, err error) {
-	n := w.id.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %q at offset %d, and is retried for up to %v", e.Table, e.Pos.Offset, w.cfg.RetryFor))
+func (w *worker) retrying(e *codec.Event, err error, upTo time.Duration) {
+	limit := "for up to " + upTo.String()
+	if upTo == Forever {
+		limit = "until it succeeds"
+	}
+	n := w.id.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %q at offset %d, and is retried %s", e.Table, e.Pos.Offset, limit))
 	n.Err = err
 	w.r.notices.raise(n)
 }
@@ -221,11 +260,14 @@ func (w *worker) deadLetterEvent(ctx context.Context, e *codec.Event, err error)
 }
 
 func (w *worker) deadLetter(ctx context.Context, l Letter) error {
-	if err := w.cfg.DeadLetter(ctx, l); err != nil {
+	if err := guard(func() error { return w.cfg.DeadLetter(ctx, l) }); err != nil {
 		return fmt.Errorf("the dead-letter hook failed on offset %d: %w", l.Record.Offset, err)
 	}
 	what := "could not be decoded"
-	if l.Event != nil {
+	switch {
+	case errors.Is(l.Err, ErrUnknownRecord):
+		what = "is not understood"
+	case l.Event != nil:
 		what = "kept failing in the handler"
 	}
 	n := w.id.notice(DeadLettered, l.Record.Offset, fmt.Sprintf("offset %d %s, and went to the dead-letter hook", l.Record.Offset, what))

@@ -8,11 +8,18 @@ import (
 )
 
 var (
-	// ErrNoCommit reports a partition with no commit, under [ResumeOnly].
+	// ErrNoCommit reports a group with no commit, which may have expired: under
+	// [ResumeOnly], or where a log's start is purged and [Config.Start] is not set.
 	ErrNoCommit = errors.New("the group has no committed offset")
 	// ErrNoCheckpoint reports ten minutes of records without a checkpoint, in a
 	// partition that has no commit. A purge could then go unnoticed.
 	ErrNoCheckpoint = errors.New("ten minutes of records hold no checkpoint")
+	// ErrUnknownRecord is in the [DecodeError] of a record that the format does not
+	// understand, or of a change that names no row. See [Config.AcceptUnknown].
+	ErrUnknownRecord = errors.New("it is not understood")
+	// ErrEndNotReached reports that a run under [Config.UntilEnd] stopped short. If
+	// its context ended, the error wraps that one's too.
+	ErrEndNotReached = errors.New("the end of the log was not reached")
 	// ErrGroupActive reports a [Seek] on a group that has live members.
 	ErrGroupActive = errors.New("the group has live members")
 
@@ -32,10 +39,11 @@ func (e *ConfigError) Error() string { return "Config." + e.Field + " " + e.Prob
 // DataLossError reports changes that can no longer be read.
 type DataLossError struct {
 	Partition Partition
-	// First and Last are the offsets that were purged. Both are -1 where the
-	// changes never reached Kafka, which Detail then describes.
+	// First and Last bound the offsets that are gone. Both are -1 where the
+	// changes never reached Kafka.
 	First, Last int64
-	Detail      string
+	// Detail describes any loss but a plain purge.
+	Detail string
 }
 
 func (e *DataLossError) Error() string {
@@ -43,7 +51,7 @@ func (e *DataLossError) Error() string {
 }
 
 func (e *DataLossError) what() string {
-	if e.First < 0 {
+	if e.Detail != "" {
 		return fmt.Sprintf("%v: %s", e.Partition, e.Detail)
 	}
 	return fmt.Sprintf("%v: offsets %d-%d were purged before they were read", e.Partition, e.First, e.Last)
@@ -86,12 +94,17 @@ func (e *InvalidatedError) Error() string {
 	return fmt.Sprintf("%v: at offset %d %s", e.Partition, e.Offset, e.Reason)
 }
 
-// HandlerError reports a failure of the application's handler, sink or dead-letter hook.
+// HandlerError reports a failure of the application's handler, sink or hooks.
 type HandlerError struct {
-	Partition Partition
+	Partition Partition // zero if it concerns none
 	Err       error
 }
 
-func (e *HandlerError) Error() string { return fmt.Sprintf("%v: %v", e.Partition, e.Err) }
+func (e *HandlerError) Error() string {
+	if e.Partition.Topic == "" {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("%v: %v", e.Partition, e.Err)
+}
 
 func (e *HandlerError) Unwrap() error { return e.Err }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
@@ -21,20 +20,35 @@ const (
 
 // openStream starts fetching at w.next, which trail precedes. With reread, it first compares that record.
 func (w *worker) openStream(trail kafka.Trail, reread bool) error {
+	asked := time.Now()
 	log, err := w.verify(trail, reread)
 	if err != nil {
 		return err
 	}
-	if w.next < log.Start {
+	w.sawEnd(logEnd{log.Written, asked})
+	purged := w.next < log.Start
+	switch {
+	case purged:
 		if err := w.purged(log); err != nil {
 			return err
 		}
 		trail = kafka.Trail{}
+	case w.stream == nil && w.resume.Fresh && w.next == log.Start && w.seen == 0 && w.excused.Holes == 0:
+		w.excuseHoles(log.End) // a first read
 	}
 	w.closeStream()
 	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.next, log, trail, w.stored.Anchor, w.stream)
 	w.view.stream = w.stream
 	w.r.surveyor.note(w.id, log)
+	if !purged {
+		return nil
+	}
+	if err := w.recordExcused(); err != nil {
+		return err
+	}
+	if w.cfg.CheckpointEvery > 0 {
+		w.commits.offer(w.resume)
+	}
 	return nil
 }
 
@@ -137,29 +151,6 @@ func (w *worker) fetchError(err error) error {
 	return w.r.brokerError(w.id, "fetching", err)
 }
 
-// purged ends the run, or moves to the log's start if the application accepts the loss.
-func (w *worker) purged(log kafka.Bounds) error {
-	loss := &DataLossError{Partition: w.id, First: w.next, Last: log.Start - 1}
-	if !w.view.heldSince.IsZero() {
-		loss.First = w.view.hold.Offset // what is held can never be completed
-	}
-	if err := w.lost(loss); err != nil {
-		return err
-	}
-	// A checkpoint that waited for what was held must not be taken as a clean place to resume.
-	w.tracker = checkpoint.NewTracker(log.Start)
-	return w.startDecoding(checkpoint.Mark{Offset: log.Start, Fresh: true})
-}
-
-// lost returns the loss, unless the application accepts it.
-func (w *worker) lost(loss *DataLossError) error {
-	if !w.cfg.AcceptDataLoss {
-		return loss
-	}
-	w.r.notices.raise(Notice{Kind: DataLoss, Partition: w.id, Offset: loss.First, Err: loss, Message: loss.what() + "; going on, as AcceptDataLoss is set"})
-	return nil
-}
-
 // short reports whether the log is known to go on past w.next.
 func (w *worker) short() bool {
 	end := w.end.Load()
@@ -167,7 +158,7 @@ func (w *worker) short() bool {
 }
 
 // passUnreadable moves over aborted records and emptied batches, which no stream shows.
-func (w *worker) passUnreadable() {
+func (w *worker) passUnreadable() error {
 	unlisted := w.stream.Stats().Unlisted
 	for unlisted > 0 && w.short() && !w.over(w.next) {
 		readable := false
@@ -177,13 +168,16 @@ func (w *worker) passUnreadable() {
 			return false
 		})
 		if err != nil {
-			return // it is tried again, and a lasting failure shows as a stall
+			return nil // it is tried again, and a lasting failure shows as a stall
 		}
 		if readable {
 			w.stream.Dismiss(unlisted)
-			return
+			return nil
 		}
-		w.next = min(sample.Next, w.end.Load())
+		if err := w.passGap(min(sample.Next, w.end.Load())); err != nil {
+			return err
+		}
 		w.stream.Skip(w.next)
 	}
+	return nil
 }

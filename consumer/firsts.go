@@ -78,7 +78,7 @@ func (w *worker) expectFirst() {
 	if !w.r.grouped {
 		return
 	}
-	commit, readBytes := w.restartOffset(), int64(0)
+	commit, readBytes := w.restart().offset, int64(0)
 	if w.stream != nil {
 		readBytes = w.stream.ReadBytes()
 	}

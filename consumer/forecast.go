@@ -21,10 +21,9 @@ type Forecast struct {
 	// TimeLeft is how long until loss begins at the present rates, or [Never] or
 	// [Unknown]. Brokers purge whole segments, so the loss may come later.
 	TimeLeft time.Duration
-	// BySize reports that the size limit comes first, and not the age limit.
-	BySize bool
-	// ByCompaction reports that compaction comes first, by removing unread deletes.
-	ByCompaction bool
+	// BySize reports that the size limit comes first, and ByCompaction that compaction
+	// does, by removing unread deletes. With neither, it is the age limit.
+	BySize, ByCompaction bool
 	// CatchUp is how long until the commit reaches the log's end, or [Never] or [Unknown].
 	CatchUp time.Duration
 }
@@ -52,7 +51,8 @@ func (r Risk) String() string {
 var unknownForecast = Forecast{TimeLeft: Unknown, CatchUp: Unknown}
 
 func graded(r forecast.Result, lost bool) Forecast {
-	f := Forecast{Headroom: r.Headroom, TimeLeft: r.TimeLeft, BySize: r.BySize, CatchUp: r.CatchUp}
+	f := Forecast{Headroom: r.Headroom, TimeLeft: r.TimeLeft, CatchUp: r.CatchUp}
+	f.BySize, f.ByCompaction = r.Limit == forecast.BySize, r.Limit == forecast.ByCompaction
 	switch {
 	case lost:
 		f.Risk = RiskLost
@@ -70,8 +70,11 @@ func graded(r forecast.Result, lost bool) Forecast {
 // 40 minutes, by size, and at this rate will not catch up".
 func (f Forecast) String() string {
 	limit := "age"
-	if f.BySize {
+	switch {
+	case f.BySize:
 		limit = "size"
+	case f.ByCompaction:
+		limit = "compaction"
 	}
 	var text string
 	switch {

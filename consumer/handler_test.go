@@ -180,7 +180,7 @@ func TestTLS(t *testing.T) {
 func TestNoticesAreCounted(t *testing.T) {
 	var log strings.Builder
 	var counts []int
-	n := newNotifier(&Config{Logger: slog.New(slog.NewTextHandler(&log, nil)), OnNotice: func(n Notice) { counts = append(counts, n.Count) }})
+	n := newNotifier(&Config{Logger: slog.New(slog.NewTextHandler(&log, nil)), OnNotice: func(n Notice) { counts = append(counts, n.Count) }}, nil)
 	for range 5 {
 		n.raise(Notice{Kind: Retrying, Err: errors.New("s3cret")})
 	}

@@ -46,6 +46,27 @@ func (s *surveyor) refreshSettings(ctx context.Context) {
 	}
 }
 
+// compaction returns what is known of a topic's compaction, and does no I/O.
+func (s *surveyor) compaction(topic string) kafka.Retention {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.cfg.compaction(s.topics[topic].retention)
+}
+
+// askCompaction makes sure that settings which are not known are hidden, and not just late.
+func (s *surveyor) askCompaction(ctx context.Context, topic string) kafka.Retention {
+	_ = s.cfg.ask(ctx, func(ctx context.Context) error { // what cannot be had stays unknown
+		retentions, err := s.client.Retentions(ctx, topic)
+		if retention, ok := retentions[topic]; ok {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.topics[topic].retention = retention
+		}
+		return err
+	})
+	return s.compaction(topic)
+}
+
 // refreshSizes asks for the size of each log that has a size limit, and has changed since it was last measured.
 func (s *surveyor) refreshSizes(ctx context.Context) {
 	changed := map[kafka.Partition]kafka.Bounds{}
@@ -118,6 +139,11 @@ func (c *Config) retentionLimits(broker kafka.Retention) (forecast.Limits, int64
 		limits.Bytes, topicBytes = broker.Bytes, service.RetentionBytes
 	} else if limits.Bytes == 0 {
 		limits.Bytes = -1
+	}
+	// A hidden policy is taken for no compaction. If holes come, the run ends and says what it cannot know.
+	limits.Tombstones = -1
+	if topic := c.compaction(broker); topic.Cleanup == kafka.Compacted {
+		limits.Tombstones = topic.Tombstones
 	}
 	limits.Confirmed = (user.Age != 0 || broker.Age != 0) && (userSize || broker.Bytes != 0)
 	return limits, topicBytes

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -48,21 +49,21 @@ func (r *run) watchLogs() {
 }
 
 func (r *run) checkInterval(partitions []*partition) time.Duration {
+	short := func(limit time.Duration) bool { return limit > 0 && limit < shortAge }
 	for _, p := range partitions {
 		p.mu.Lock()
 		limits := p.outlook.limits
 		p.mu.Unlock()
-		if limits.Age > 0 && limits.Age < shortAge || limits.Bytes > 0 && limits.Bytes < shortBytes {
+		if short(limits.Age) || short(limits.Tombstones) || limits.Bytes > 0 && limits.Bytes < shortBytes {
 			return 0
 		}
 	}
 	return min(checkEvery, r.cfg.StallAfter/4)
 }
 
-// refreshLimits does nothing for a Tail, which makes no forecast.
+// refreshLimits asks for no sizes in a Tail, which makes no forecast.
 func (r *run) refreshLimits() {
-	if r.grouped {
-		r.surveyor.refreshSettings(r.ctx)
+	if r.surveyor.refreshSettings(r.ctx); r.grouped {
 		r.surveyor.refreshSizes(r.ctx)
 	}
 }
@@ -73,8 +74,10 @@ func (r *run) checkLogs(partitions []*partition, probes *sync.WaitGroup) {
 	for i, p := range partitions {
 		ids[i] = kafka.Partition(p.id)
 	}
+	began := time.Now()
 	logs := r.surveyor.refreshBounds(r.ctx, ids)
 	r.refreshLimits()
+	r.refreshChanges(partitions)
 	for i, p := range partitions {
 		log, asked := logs[ids[i]]
 		if r.ctx.Err() != nil || !asked {
@@ -91,6 +94,8 @@ func (r *run) checkLogs(partitions []*partition, probes *sync.WaitGroup) {
 		}
 		if stream != nil {
 			stream.Saw(log.Value)
+			p.sawEnd(logEnd{log.Value.Written, began})
+			p.dateCommit(false)
 		}
 		o := p.forecast()
 		if r.grouped && p.probes.due(&o, stream != nil, r.cfg.StallAfter) && !r.client.Throttled(ids[i]) && p.probes.running.CompareAndSwap(false, true) {
@@ -125,8 +130,8 @@ func (s *probeSchedule) due(o *outlook, fetching bool, patience time.Duration) b
 
 // forecast renews the partition's outlook, and warns. It does no I/O.
 func (p *partition) forecast() outlook {
-	from := p.restartOffset()
-	if from < 0 {
+	from := p.restart()
+	if from.offset < 0 {
 		return outlook{}
 	}
 	p.mu.Lock()
@@ -137,12 +142,12 @@ func (p *partition) forecast() outlook {
 		stats = v.stream.Stats()
 	}
 	p.mu.Lock()
-	first := p.firsts.at(from, v.position, stats)
+	first := p.firsts.at(from.offset, v.position, stats)
 	p.mu.Unlock()
 	if !first.found {
 		first.time = v.backlogTime // the record before it
 	}
-	cfg, o := p.r.cfg, p.r.surveyor.assess(p.id, first)
+	cfg, o := p.r.cfg, p.r.surveyor.assess(p.id, first, from)
 	p.mu.Lock()
 	p.outlook = o
 	p.mu.Unlock()
@@ -171,12 +176,28 @@ func (p *partition) forecast() outlook {
 	return o
 }
 
-// restartOffset is where a restart would begin, or -1 while that is not known.
-func (p *partition) restartOffset() int64 {
+// restart is where a restart would begin.
+type restart struct {
+	offset int64 // -1 while that is not known
+	// since is the earliest time at which a delete that it needs may have been written, or zero.
+	since     time.Time
+	firstRead bool
+}
+
+var noRestart = restart{offset: -1}
+
+func restartOf(m checkpoint.Mark) restart {
+	if m = m.Restart(); m.Offset < m.Excused.Holes {
+		return restart{m.Offset, timeOf(m.Excused.Since), true}
+	}
+	return restart{m.Offset, timeOf(m.Seen), m.Fresh && m.Seen == 0 && m.Offset == 0}
+}
+
+func (p *partition) restart() restart {
 	p.mu.Lock()
 	resume, stored := p.live.resume, p.live.stored
 	p.mu.Unlock()
-	if committed := p.commits.state().committed; committed >= 0 && !stored && resume >= 0 {
+	if committed := p.commits.state().restart; committed.offset >= 0 && resume.offset >= 0 && (!stored || committed.offset == resume.offset) {
 		return committed
 	}
 	return resume

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -37,6 +38,8 @@ const (
 	RetentionUnknown codec.NoticeKind = "retention-unknown" // the consumer is behind, and a limit is not known
 	DataLoss         codec.NoticeKind = "data-loss"         // data is lost, and AcceptDataLoss lets the run go on
 	LateStart        codec.NoticeKind = "late-start"        // reading begins after the first change
+	Compacted        codec.NoticeKind = "compacted"         // compaction removed unread steps of rows whose end state arrives
+	UnknownRecord    codec.NoticeKind = "unknown-record"    // a record is not understood, and AcceptUnknown lets the run go on
 	Stalled          codec.NoticeKind = "stalled"           // progress has stopped
 	Recovered        codec.NoticeKind = "recovered"         // a stall is over
 	Retrying         codec.NoticeKind = "retrying"          // a handler failed and is tried again
@@ -69,12 +72,13 @@ type noticeState struct {
 // notifier limits, logs and hands over notices.
 type notifier struct {
 	cfg  *Config
+	fail func(error) // ends the run
 	mu   sync.Mutex
 	seen map[noticeKey]*noticeState
 }
 
-func newNotifier(cfg *Config) *notifier {
-	return &notifier{cfg: cfg, seen: map[noticeKey]*noticeState{}}
+func newNotifier(cfg *Config, fail func(error)) *notifier {
+	return &notifier{cfg: cfg, fail: fail, seen: map[noticeKey]*noticeState{}}
 }
 
 // raise reports something that happened. If it must wait, it is counted.
@@ -148,9 +152,14 @@ func (n *notifier) send(notice Notice) {
 	if notice.Count > 1 {
 		attrs = append(attrs, slog.Int("count", notice.Count))
 	}
-	n.cfg.Logger.LogAttrs(context.Background(), level, notice.Message, attrs...)
-	if n.cfg.OnNotice != nil {
-		n.cfg.OnNotice(notice)
+	if err := guard(func() error {
+		n.cfg.Logger.LogAttrs(context.Background(), level, notice.Message, attrs...)
+		if n.cfg.OnNotice != nil {
+			n.cfg.OnNotice(notice)
+		}
+		return nil
+	}); err != nil {
+		n.fail(&HandlerError{notice.Partition, fmt.Errorf("reporting the notice %q: %w", notice.Message, err)})
 	}
 }
 

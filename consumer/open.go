@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,28 +12,18 @@ import (
 
 // open makes the sink, decides where to begin, and starts fetching.
 func (w *worker) open() error {
-	h := &w.host
-	h.retryFor, h.whole, h.stopping, h.retrying = w.cfg.RetryFor, w.cfg.WholeTransactions, w.stopping, w.retrying
-	if w.cfg.DeadLetter != nil {
-		h.deadLetter = w.deadLetterEvent
-	}
-	if err := w.call("opening the sink", func() error {
-		sink, err := w.r.handler(context.WithValue(w.ctx, hostKey{}, h), w.id)
-		if err == nil {
-			if w.sink = sink; sink == nil {
-				return errors.New("the handler returned no sink and no error")
-			}
-		}
-		return err
-	}); err != nil {
+	if err := w.openSink(); err != nil {
 		return err
 	}
-
-	mark, own, err := w.origin()
+	begin, err := w.findBeginning()
 	if err != nil {
 		return err
 	}
-	w.topicID, w.resume, w.view.resume, w.view.stored = mark.TopicID, mark, mark.Offset, h.store != nil
+	mark := begin.mark.Restart()
+	mark.Origin, mark.Stored, mark.Drop = checkpoint.Origin{}, false, w.cfg.standing(mark.Drop, 0)
+	w.topicID, w.resume, w.seen, w.hole, w.excused = mark.TopicID, mark, mark.Seen, mark.Hole, mark.Excused
+	w.view.changed, w.view.drop, w.view.dropSince = mark.Changed, mark.Drop, time.Now()
+	w.view.resume, w.view.stored = restartOf(mark), w.store != nil
 	w.tracker = checkpoint.NewTracker(mark.Offset)
 	w.view.position = mark.Offset
 	w.show()
@@ -44,7 +33,7 @@ func (w *worker) open() error {
 		if err != nil {
 			return err
 		}
-		if own && passed.After(w.covered) {
+		if begin.own && passed.After(w.covered) {
 			w.covered = passed
 		}
 	}
@@ -52,8 +41,15 @@ func (w *worker) open() error {
 	if err := w.startDecoding(mark); err != nil {
 		return err
 	}
-	if err := w.openStream(kafka.Trail{Anchor: mark.Anchor, Epoch: mark.Epoch}, false); err != nil {
+	// A partition that is already at its end fetches nothing, so no fetch would compare its last record.
+	end := w.end.Load()
+	if err := w.openStream(kafka.Trail{Anchor: mark.Anchor, Epoch: mark.Epoch}, w.next >= end || end == endUnknown); err != nil {
 		return err
+	}
+	if begin.commit {
+		if err := w.commitBeginning(); err != nil {
+			return err
+		}
 	}
 	if w.r.grouped {
 		select {
@@ -66,9 +62,37 @@ func (w *worker) open() error {
 	return nil
 }
 
-// origin returns where to begin, and whether everything before that is this
-// group's own history and not a place that someone chose.
-func (w *worker) origin() (mark checkpoint.Mark, own bool, err error) {
+// openSink calls the handler, and finds the store in what it returns.
+func (w *worker) openSink() error {
+	h := &w.host
+	h.retryFor, h.whole, h.stopping, h.retrying, h.runStreak = w.cfg.RetryFor, w.cfg.WholeTransactions, w.stopping, w.retrying, &w.r.streak
+	if w.cfg.DeadLetter != nil {
+		h.deadLetter = w.deadLetterEvent
+	}
+	return w.call("opening the sink", func() (err error) {
+		if w.sink, err = openSink(w.ctx, w.r.handler, w.id); err != nil {
+			return err
+		}
+		h.opened.Store(true)
+		stored, err := findStore(w.sink, h.stores.Load())
+		if stored != nil {
+			w.store, w.position = w.sink.(Store), stored.position
+		}
+		return err
+	})
+}
+
+// beginning is where an assignment begins.
+type beginning struct {
+	mark checkpoint.Mark
+	// own reports that all before it is this group's history, and not a place that someone chose.
+	own bool
+	// commit reports a checkpoint that the group, or the store, has yet to record.
+	commit bool
+}
+
+// findBeginning goes by the stored position, or else the commit, or else the group's first start.
+func (w *worker) findBeginning() (beginning, error) {
 	r, kp := w.r, kafka.Partition(w.id)
 	commit := kafka.Commit{Offset: -1}
 	if r.grouped {
@@ -77,56 +101,62 @@ func (w *worker) origin() (mark checkpoint.Mark, own bool, err error) {
 			commit = commits[kp]
 			return err
 		}); err != nil {
-			return mark, false, r.brokerError(w.id, "finding where to begin", err)
+			return beginning{}, r.brokerError(w.id, "finding where to begin", err)
 		}
 	}
-	w.commits.begin(commit)
 	committed := checkpoint.ParseCommit(commit.Offset, commit.Metadata)
-	w.anchored = commit.Offset >= 0 || w.host.store != nil || !r.grouped
+	w.commits.begin(commit, committed.Origin, w.store != nil)
+	w.checkpointed = commit.Offset >= 0
 
 	switch {
 	case committed.Cut:
-		return mark, false, &LogChangedError{w.id, fmt.Sprintf("an earlier run read records from offset %d on, and then saw some go from the log", commit.Offset)}
-	case len(w.host.position) > 0:
-		mark, err = w.restore(w.host.position)
-		return mark, true, err
-	case w.host.position != nil:
-		return mark, false, w.badPosition(fmt.Errorf("%w: it is empty, and only nil means that there is none", checkpoint.ErrDamaged))
-	case commit.Offset >= 0:
-		if w.host.store != nil {
-			w.notify(LateStart, commit.Offset, fmt.Sprintf(
-				"the sink has no stored position, so it begins at the group's commit, offset %d; to fill it from the start, use a new group", commit.Offset))
+		return beginning{}, &LogChangedError{w.id, fmt.Sprintf("an earlier run read records from offset %d on, and then saw some go from the log", commit.Offset)}
+	case len(w.position) > 0:
+		mark, err := w.restore(w.position)
+		if w.checkpointed = w.checkpointed || !mark.Fresh; commit.Offset == mark.Offset {
+			mark.Seen = max(mark.Seen, committed.Seen) // an idle partition renews only its commit
 		}
-		return committed, !committed.Fresh, nil
+		return beginning{mark: mark, own: true}, err
+	case w.position != nil:
+		return beginning{}, w.badPosition(fmt.Errorf("%w: it is empty, and only nil means that there is none", checkpoint.ErrDamaged))
+	case commit.Offset >= 0:
+		return beginning{mark: committed, own: !committed.Fresh, commit: w.store != nil}, w.checkEmptyStore(committed)
 	}
 
-	log, err := w.bounds()
+	origin, err := w.groupOrigin()
 	if err != nil {
-		return mark, false, err
+		return beginning{}, err
 	}
-	start := w.cfg.Start
-	if start.mode == startLatest || start.mode == startAt {
-		// What was written since Run began is not skipped, nor is a partition added since.
-		if then := r.atStart[kp]; then.Err == nil {
-			log.End = max(log.Start, min(log.End, then.Value.End))
-		} else if start.mode == startLatest || start.at.After(r.began) {
-			start = At(r.began)
-		}
-	}
-	mark, isCheckpoint, err := w.cfg.locate(w.stopping, r.client, w.id, start, log)
+	w.commits.begin(commit, origin, w.store != nil)
+	mark, isCheckpoint, err := w.firstMark(origin)
+	return beginning{mark: mark, own: true, commit: isCheckpoint}, err
+}
+
+// checkEmptyStore judges a store with no position, in a partition that has a commit.
+func (w *worker) checkEmptyStore(committed checkpoint.Mark) error {
 	switch {
-	case err != nil:
-	case isCheckpoint:
-		w.anchored = true
-		w.commits.offer(mark)
-		if !w.commits.await(w.stopping) {
-			err = errStopped
-		}
-	case mark.Offset > 0 && r.grouped:
-		w.notify(LateStart, mark.Offset, fmt.Sprintf(
-			"the group has no commit, and offsets 0-%d are already purged; reading begins at %d", mark.Offset-1, mark.Offset))
+	case w.store == nil || committed.Offset == 0:
+	case committed.Stored:
+		return w.lost(&DataLossError{Partition: w.id, First: 0, Last: committed.Offset - 1, Detail: fmt.Sprintf(
+			"the store has no position, though it had saved one at offset %d, so it has lost what came before that. To fill it again, seek to the start or use a new group",
+			committed.Offset)})
+	default:
+		w.notify(LateStart, committed.Offset, fmt.Sprintf(
+			"the sink has no stored position, so it begins at the group's commit, offset %d; to fill it from the start, use a new group", committed.Offset))
 	}
-	return mark, true, err
+	return nil
+}
+
+// commitBeginning gives the partition its first commit or stored position, by which a later purge will be seen.
+func (w *worker) commitBeginning() error {
+	w.checkpointed = true
+	if err := w.makeDurable(); err != nil {
+		return err
+	}
+	if w.commits.offer(w.resume); !w.commits.await(w.stopping) {
+		return errStopped
+	}
+	return nil
 }
 
 // bounds waits for the partition's leader to give them.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
@@ -24,11 +25,12 @@ const (
 
 // partition is one assignment of one partition, as other goroutines see it.
 type partition struct {
-	r       *run
-	id      Partition
-	member  string // the member id that it was assigned to
-	aligner *aligner
-	host    host
+	r        *run
+	id       Partition
+	member   string // the member id that it was assigned to
+	assigned time.Time
+	aligner  *aligner
+	host     host
 
 	// owner ends once the partition must commit nothing more, and stopping, which
 	// is derived from it, once it is to take no more records.
@@ -46,6 +48,7 @@ type partition struct {
 	mu      sync.Mutex
 	live    live
 	firsts  firstRecords
+	ends    logEnds
 	outlook outlook
 	stall   Stall
 }
@@ -73,8 +76,8 @@ type live struct {
 	deniedSince time.Time
 	stream      *kafka.Stream
 
-	position int64 // every record before it has been handled or is held
-	resume   int64 // where a restart would begin if there were no commit, or by a stored position
+	position int64   // every record before it has been handled or is held
+	resume   restart // where a restart would begin if there were no commit, or by a stored position
 	stored   bool
 
 	hold      codec.Hold
@@ -91,17 +94,22 @@ type live struct {
 	sourceTime            time.Time
 	clockSeen, clockMoved time.Time // when a source time last came in a signal, and when it last rose
 
+	// As in a mark. The drop has been in doubt since dropSince.
+	changed   checkpoint.Millis
+	drop      *checkpoint.Drop
+	dropSince time.Time
+
 	events, oversized uint64
 	sinkTime          time.Duration
 }
 
 // newPartition must be called with r.mu held.
 func (r *run) newPartition(id Partition, member string) *partition {
-	p := &partition{r: r, id: id, member: member, poked: make(chan struct{}, 1), done: make(chan struct{})}
+	p := &partition{r: r, id: id, member: member, assigned: time.Now(), poked: make(chan struct{}, 1), done: make(chan struct{})}
 	p.owner, p.lose = context.WithCancel(context.WithoutCancel(r.ctx))
 	p.stopping, p.stop = context.WithCancel(p.owner)
 	p.end.Store(noEnd)
-	p.live = live{since: time.Now(), position: -1, resume: -1}
+	p.live = live{since: time.Now(), position: -1, resume: noRestart}
 	p.commits.init(p)
 	return p
 }
@@ -146,10 +154,21 @@ func (p *partition) run(former *partition) {
 	})
 
 	w := newWorker(p)
-	err := w.work()
+	catch(w.work, func(err error) { p.finish(w, err) })
+}
+
+// finish commits what is flushed and closes the sink, however the worker ended.
+func (p *partition) finish(w *worker, err error) {
 	w.cancel()
+	// The sink's calls are guarded one by one, so this is the format's code or one of its rules.
+	if _, panicked := err.(*PanicError); panicked { //nolint:errorlint // one that is wrapped has its place
+		err = &DecodeError{codec.Record{Topic: p.id.Topic, Partition: p.id.ID, Offset: w.next}, err}
+	}
 	if err != nil && !p.interrupted(err) {
 		p.r.end(err)
+	}
+	if w.stream != nil && !p.r.logChanged() {
+		p.dateCommit(true)
 	}
 	if p.r.logChanged() {
 		p.commits.renew() // Kafka drops a deleted topic's commits, and a restart would take it for new

@@ -56,19 +56,12 @@ func (w *worker) read(rec *codec.Record) error {
 	switch {
 	case found != nil:
 		return w.checkpointMessage(found)
-	case !w.anchored && w.cfg.CheckpointEvery == 0 && w.overdueCheckpoint(rec.Time):
+	case !w.checkpointed && w.r.grouped && w.store == nil && w.running.add(rec.Time) >= checkpointWithin:
 		return cmp.Or(w.write(), w.cfg.noCheckpoint(w.id, w.view.unknown.describe()))
 	case len(w.pending) >= w.cfg.BatchEvents || w.pendingBytes >= batchBytes:
 		return w.write()
 	}
 	return nil
-}
-
-func (w *worker) overdueCheckpoint(stamp time.Time) bool {
-	if w.firstSeen.UnixMilli() <= 0 {
-		w.firstSeen = stamp
-	}
-	return stamp.Sub(w.firstSeen) >= checkpointWithin
 }
 
 // decode fills w.out. It leaves that empty for a record that was dead-lettered.
@@ -124,8 +117,11 @@ func (w *worker) decodeAgain(rec *codec.Record, outage error) error {
 func (w *worker) events(rec *codec.Record, events []codec.Event) error {
 	for i := range events {
 		e := &events[i]
-		if e.Op == codec.Unknown {
-			w.view.unknown.note(rec)
+		point := checkpoint.Point{Offset: e.Pos.Offset, Events: e.Pos.Index + 1}
+		if deliver, err := w.admit(rec, e, point); err != nil {
+			return err
+		} else if !deliver {
+			continue
 		}
 		if e.Source.Time.After(w.view.sourceTime) {
 			w.view.sourceTime, w.view.clockMoved = e.Source.Time, w.view.lastRecord
@@ -139,11 +135,25 @@ func (w *worker) events(rec *codec.Record, events []codec.Event) error {
 				continue
 			}
 		}
-		if err := w.deliver(events[i:i+1], checkpoint.Point{Offset: e.Pos.Offset, Events: e.Pos.Index + 1}); err != nil {
+		if err := w.deliver(events[i:i+1], point); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// admit applies the rules for what is in doubt, and reports whether e is to be delivered.
+func (w *worker) admit(rec *codec.Record, e *codec.Event, point checkpoint.Point) (bool, error) {
+	if w.cfg.Format.EndsOnDrop != nil {
+		w.watchDrops(rec, e)
+	}
+	if e.Op == codec.Unknown || w.namesNoRow(e) {
+		return w.admitUnknown(rec, e)
+	}
+	if w.inHole(rec.Offset) && point.After(w.covered) {
+		return true, w.checkWhole(e)
+	}
+	return true, nil
 }
 
 func (w *worker) signal(rec *codec.Record, s *codec.Signal) error {
@@ -164,10 +174,7 @@ func (w *worker) signal(rec *codec.Record, s *codec.Signal) error {
 		n.Table, n.Size = s.Table, s.Size
 		w.r.notices.raise(n)
 	case codec.Loss:
-		if err := w.write(); err != nil {
-			return err
-		}
-		return w.lost(&DataLossError{Partition: w.id, First: -1, Last: -1, Detail: fmt.Sprintf("at offset %d %s", rec.Offset, s.Text)})
+		return w.missing(rec.Offset, s.Text)
 	case codec.Invalidate:
 		return &InvalidatedError{w.id, rec.Offset, s.Text}
 	}

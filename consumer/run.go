@@ -16,12 +16,8 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-const (
-	// lastWords bounds each wait on the broker, or on a cancelled call, at a stop.
-	lastWords = 5 * time.Second
-	// settleFor is how long UntilEnd waits for partitions that another member may be handing over.
-	settleFor = 5 * time.Second
-)
+// lastWords bounds each wait on the broker, or on a cancelled call, at a stop.
+const lastWords = 5 * time.Second
 
 // run is one call of Run or Tail.
 type run struct {
@@ -30,6 +26,7 @@ type run struct {
 	grouped bool
 	notices *notifier
 
+	caller context.Context
 	ctx    context.Context // ends when the run is to stop
 	cancel context.CancelFunc
 
@@ -40,15 +37,21 @@ type run struct {
 	committer *committer
 	began     time.Time
 	atStart   map[kafka.Partition]kafka.Answer[kafka.Bounds]
+	first     firstStart
 	surveyed  chan struct{} // closed once the retention settings were first asked for
 
+	group    groupReader
 	held     atomic.Int64 // bytes, over all partitions
+	streak   streak       // of all partitions
 	ddlNoted sync.Map     // topics that have had their UnalignedDDL notice
 
 	mu       sync.Mutex
 	err      error
 	dead     *InvalidatedError
 	ends     map[kafka.Partition]kafka.Answer[kafka.Bounds] // where to finish; nil to go on for ever
+	finished bool                                           // it ended by itself, with nothing more to reach
+	short    error                                          // why some partition could not reach its end
+	others   groupMarks                                     // as last read, for the changes that other members have seen
 	owned    map[Partition]*partition
 	latest   map[Partition]*partition // each one's last assignment, which may still be closing
 	aligners map[string]*aligner
@@ -61,9 +64,10 @@ type run struct {
 
 func newRun(ctx context.Context, cfg *Config, h Handler, grouped bool) *run {
 	r := &run{
-		cfg: cfg, handler: h, grouped: grouped, notices: newNotifier(cfg), began: time.Now(), changed: time.Now(), surveyed: make(chan struct{}),
+		cfg: cfg, handler: h, grouped: grouped, began: time.Now(), changed: time.Now(), surveyed: make(chan struct{}),
 		owned: map[Partition]*partition{}, latest: map[Partition]*partition{}, aligners: map[string]*aligner{},
 	}
+	r.caller, r.notices, r.group.turn = ctx, newNotifier(cfg, r.end), make(chan struct{}, 1)
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	return r
 }
@@ -80,11 +84,11 @@ func (r *run) run() error {
 	client, bounds, err := r.cfg.connect(r.ctx, extra...)
 	if err != nil {
 		if r.ctx.Err() != nil {
-			return nil
+			return r.outcome()
 		}
 		return err
 	}
-	r.client, r.atStart = client, bounds
+	r.client, r.atStart, r.first = client, bounds, newFirstStart(r.cfg, r.grouped, r.began, bounds)
 	r.fetcher, r.surveyor, r.committer = client.Fetch(r.cfg.BufferBytes), newSurveyor(r.cfg, client, bounds), newCommitter(r)
 	if r.cfg.UntilEnd {
 		r.ends = bounds
@@ -97,6 +101,9 @@ func (r *run) run() error {
 		wg.Go(func() { r.committer.run(committing) })
 	} else {
 		r.assignAll()
+	}
+	if r.grouped && r.cfg.UntilEnd {
+		wg.Go(r.awaitOthers)
 	}
 	wg.Go(r.watchStalls)
 	wg.Go(r.watchLogs)
@@ -116,16 +123,7 @@ func (r *run) run() error {
 	client.Close()
 	wg.Wait()
 	r.notices.release(time.Now())
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.dead == nil:
-		return r.err
-	case r.err == nil:
-		return r.dead
-	}
-	return errors.Join(r.dead, r.err)
+	return r.outcome()
 }
 
 // awaitCalls gives cancelled calls a moment to return, so that their sinks are closed.
@@ -158,56 +156,12 @@ func (p Partition) compare(o Partition) int {
 	return cmp.Or(cmp.Compare(p.Topic, o.Topic), cmp.Compare(p.ID, o.ID))
 }
 
-// invalidate lets every partition reach its present end, and then ends the run.
-func (r *run) invalidate(ctx context.Context, dead *InvalidatedError) {
-	r.mu.Lock()
-	first := r.dead == nil
-	r.dead = cmp.Or(r.dead, dead)
-	r.mu.Unlock()
-	if !first || r.cfg.UntilEnd {
-		return
-	}
-	ends := r.client.AllBounds(ctx, r.client.Partitions(r.cfg.Topics...)...)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.ends = ends
-	for _, p := range r.owned {
-		r.setEnd(p)
-	}
-}
-
-// setEnd tells p where to finish. It needs r.mu.
-func (r *run) setEnd(p *partition) {
-	if log := r.ends[kafka.Partition(p.id)]; log.Err != nil {
-		p.finishAt(endUnknown)
-	} else {
-		p.finishAt(log.Value.End)
-	}
-}
-
 // logChanged reports whether a changed log is what ends the run.
 func (r *run) logChanged() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_, changed := errors.AsType[*LogChangedError](r.err)
 	return changed
-}
-
-// checkFinished ends a run that has ends to reach, once it has reached them.
-func (r *run) checkFinished() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ends == nil || !r.member {
-		return
-	}
-	for _, p := range r.owned {
-		if !p.finished.Load() {
-			return
-		}
-	}
-	if r.dead != nil || len(r.owned) >= len(r.ends) || time.Since(r.changed) > settleFor {
-		r.cancel()
-	}
 }
 
 // brokerError names a refusal that no retry will change.

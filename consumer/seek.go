@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -37,7 +38,7 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 		return err
 	case to.mode == startNowhere:
 		return errors.New("ResumeOnly is no place to seek to")
-	case c.Format.NewDecoder == nil && to.mode != startEarliest:
+	case c.Format.NewDecoder == nil && to.mode != startEarliest && to.mode != startWhole:
 		return &ConfigError{"Format", "is not set, and is needed to find a checkpoint"}
 	}
 	client, _, err := c.connect(ctx)
@@ -65,9 +66,11 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 	plan, marks := make([]Move, len(all)), make([]checkpoint.Mark, len(all))
 	group, groupCtx := errgroup.WithContext(ctx) // all at once, so that they share requests
 	for i, p := range all {
-		group.Go(func() (err error) {
-			plan[i], marks[i], err = c.planMove(groupCtx, client, Partition(p), commits[p].Offset, to)
-			return err
+		group.Go(func() error {
+			return guard(func() (err error) { // it runs the format's code
+				plan[i], marks[i], err = c.planMove(groupCtx, client, Partition(p), commits[p].Offset, to)
+				return err
+			})
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -101,6 +104,12 @@ func (c *Config) planMove(ctx context.Context, client *kafka.Client, p Partition
 		return Move{}, checkpoint.Mark{}, err
 	}
 	mark, _, err := c.locate(ctx, client, p, to, log)
+	if mark.Offset > log.Start { // from the start, the first read begins when the consumer does
+		mark.Excused = checkpoint.Excused{Holes: log.End, Since: millis(time.Now())}.From(mark.Offset)
+		if mark.Offset == log.Written {
+			mark.Seen = millis(time.Now())
+		}
+	}
 	m := Move{Partition: p, From: commit, To: mark.Offset, Skipped: mark.Offset - log.Start}
 	if m.From >= 0 {
 		m.Skipped, m.Replayed = max(m.To-m.From, 0), max(min(m.From, log.End)-m.To, 0)

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -26,7 +27,7 @@ func (p Partition) String() string { return p.Topic + "/" + strconv.Itoa(int(p.I
 type Handler func(context.Context, Partition) (Sink, error)
 
 // A Sink takes the events of one assignment of one partition. It is called
-// serially. An error from any method ends Run and is not retried.
+// serially. An error or a panic in any method ends Run, and is not retried.
 type Sink interface {
 	// Write takes events in order, and may keep the slice. A DDL comes alone,
 	// with a Flush before and after it.
@@ -37,62 +38,58 @@ type Sink interface {
 	Close() error
 }
 
-// A Store is a Sink that keeps its position with its data. See [Stored].
-type Store interface {
-	Sink
-	// Save is called after every Write, and at every checkpoint. The position and
-	// the writes before it must become durable together, in Save or by the next
-	// Flush. The position is opaque ASCII text.
-	Save(ctx context.Context, position []byte) error
-}
-
-// Stored returns a handler whose sinks decide where their partitions resume.
-// The function returns the position that the store last made durable, or nil if
-// it has none. Reading resumes there, whatever the group has committed, and no
-// event that the position covers is delivered again.
-//
-// That removes the consumer's replays, but not a producer's resends. It cannot
-// go inside [ByKey], whose lanes have no transaction in common.
-func Stored(open func(context.Context, Partition) (store Store, position []byte, err error)) Handler {
-	return func(ctx context.Context, p Partition) (Sink, error) {
-		h := hostOf(ctx)
-		if h.lanes.Load() != nil {
-			return nil, errStoredByKey
-		}
-		store, position, err := open(ctx, p)
-		if err != nil {
-			return nil, err
-		}
-		h.store, h.position = store, position
-		return store, nil
-	}
-}
-
-// host is what this package's adapters and their partition know of each other.
-// It travels in the handler's context, so it survives a user's wrappers.
+// host is what this package's adapters and their partition know of each other. It
+// travels in the context of every call. An adapter that is given another context
+// falls back to defaults that end the run, so nothing is lost that way.
 type host struct {
 	retryFor   time.Duration
 	whole      bool
 	stopping   context.Context
-	retrying   func(*codec.Event, error)
+	retrying   func(e *codec.Event, err error, upTo time.Duration)
 	deadLetter func(context.Context, *codec.Event, error) error // nil without the hook
+
+	streak    streak
+	runStreak *streak // shared by all partitions
 
 	overdue  atomic.Bool   // a stop has waited long enough for the rest of the batch
 	progress atomic.Uint64 // counts handled events, to tell slow from blocked
+	failing  atomic.Int32  // counts the calls that are being retried
 	lanes    atomic.Pointer[laneSink]
 
-	store    Store
-	position []byte
+	// These serve only to refuse a Store that would not be saved.
+	opened atomic.Bool  // the handler has returned
+	stores atomic.Int32 // how many are open
 }
 
 type hostKey struct{}
 
-// hostOf gives defaults where a handler is called directly, as in a unit test.
-func hostOf(ctx context.Context) *host {
+// hostOf returns the host in ctx, or else the one that a sink was opened with. Where
+// a handler is called directly, as in a unit test, it gives defaults.
+func hostOf(ctx context.Context, openedWith *host) *host {
 	if h, ok := ctx.Value(hostKey{}).(*host); ok {
 		return h
 	}
-	return &host{retryFor: defaultRetryFor, stopping: context.Background(), retrying: func(*codec.Event, error) {}}
+	if openedWith != nil {
+		return openedWith
+	}
+	return &host{
+		retryFor: defaultRetryFor, stopping: context.Background(), runStreak: new(streak),
+		retrying: func(*codec.Event, error, time.Duration) {},
+	}
+}
+
+// openSink calls a handler, and holds it to its contract.
+func openSink(ctx context.Context, h Handler, p Partition) (sink Sink, err error) {
+	if err := guard(func() (err error) {
+		sink, err = h(ctx, p)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if sink == nil {
+		return nil, errors.New("the handler returned no sink and no error")
+	}
+	return sink, nil
 }
 
 // borrows reports whether s is done with a slice once Write returns.

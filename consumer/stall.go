@@ -158,6 +158,9 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 	switch {
 	case v.activity == awaitingFormer && long(v.since):
 		return Stall{SinkBlocked, "a cancelled call from its last assignment has not returned, so it cannot be opened; make the handler heed its context"}
+	case v.activity == inSink && long(v.since) && long(s.progressed) && p.host.failing.Load() > 0:
+		return Stall{SinkFailing, fmt.Sprintf("no call of the handler has succeeded for %s, and it is retried; nothing from offset %d on can be committed",
+			ago(later(v.since, s.progressed)), max(v.position, 0))}
 	case v.activity == inSink && long(v.since) && long(s.progressed):
 		detail := "the sink has been in one call for " + ago(later(v.since, s.progressed))
 		if lanes := p.host.lanes.Load(); lanes != nil {
@@ -216,6 +219,8 @@ func (s *stallWatch) diagnose(p *partition, now time.Time) Stall {
 	case v.position >= s.end-1 && !v.clockMoved.IsZero() && v.clockSeen.Sub(v.clockMoved) > cfg.StallAfter:
 		return Stall{SourceFrozen, fmt.Sprintf("checkpoints arrive, but the source's time has stood at %s for %s; the producer is running and not advancing",
 			v.sourceTime.Format(time.RFC3339), ago(v.clockMoved))}
+	case v.drop != nil && lasts(v.dropSince) && p.r.lastChange(p.id.Topic) <= v.drop.Time:
+		return droppedStall(v.drop)
 	}
 	return Stall{}
 }

@@ -13,7 +13,9 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// Start is a place in a log. The zero Start is [Earliest].
+// Start is a place in a log. The zero Start is its very beginning: a group with no commit
+// fails with [ErrNoCommit] if that is purged, since its commits may have expired.
+// For [Tail] and [Seek] it is [Earliest].
 type Start struct {
 	mode startMode
 	at   time.Time
@@ -22,28 +24,34 @@ type Start struct {
 type startMode int
 
 const (
-	startEarliest startMode = iota
+	startWhole startMode = iota
+	startEarliest
 	startLatest
 	startAt
 	startNowhere
 )
 
-// Earliest is the oldest record that the log still holds.
-func Earliest() Start { return Start{} }
+// Earliest is the oldest record that the log still holds. Like [Latest], it also
+// applies to a group whose commits have expired, and then skips what that had not read.
+func Earliest() Start { return Start{mode: startEarliest} }
 
 // Latest is just after the newest checkpoint.
 func Latest() Start { return Start{mode: startLatest} }
 
-// At is just after the newest checkpoint before t, by the records' timestamps.
+// At is just after the newest checkpoint before t, by the records' timestamps. It is a
+// [DataLossError] if what followed t may be purged, so it is safe to leave in a program.
 func At(t time.Time) Start { return Start{mode: startAt, at: t} }
 
-// ResumeOnly refuses to begin without a commit, with [ErrNoCommit]. Brokers
+// ResumeOnly refuses to begin a topic that has no commit, with [ErrNoCommit]. Brokers
 // forget the commits of a group that has been empty for some days.
 func ResumeOnly() Start { return Start{mode: startNowhere} }
 
 const (
 	// checkpointWithin is how long a stream with checkpoints may go without one.
 	checkpointWithin = 10 * time.Minute
+	// longestPause is the most that the time between two records counts towards that. A producer
+	// that was stopped sent no checkpoints either, and that says nothing of their shape.
+	longestPause = time.Minute
 	// scanBytes is how much one step of a search through a log fetches.
 	scanBytes = 1 << 20
 )
@@ -52,12 +60,11 @@ const (
 // checkpoint, which may be committed.
 func (c *Config) locate(ctx context.Context, client *kafka.Client, p Partition, s Start, log kafka.Bounds) (checkpoint.Mark, bool, error) {
 	mark := checkpoint.Mark{Offset: log.End, TopicID: client.Topic(p.Topic).HexID(), Epoch: log.KnownEpoch(), Fresh: true}
+	timed := !c.Format.Checkpoints || c.CheckpointEvery > 0
 	switch s.mode {
-	case startNowhere:
-		return mark, false, fmt.Errorf("%v: %w; if that is expected, choose a place with seek or Config.Start", p, ErrNoCommit)
-	case startEarliest:
+	case startWhole, startEarliest:
 		mark.Offset = log.Start
-		return mark, false, nil
+		return mark, timed, nil
 	case startAt:
 		if err := retry(ctx, func(ctx context.Context) error {
 			first, err := client.FirstAt(ctx, kafka.Partition(p), s.at)
@@ -69,7 +76,7 @@ func (c *Config) locate(ctx context.Context, client *kafka.Client, p Partition, 
 			return mark, false, err
 		}
 	}
-	if !c.Format.Checkpoints || c.CheckpointEvery > 0 {
+	if timed {
 		return mark, true, nil
 	}
 
@@ -84,7 +91,7 @@ func (c *Config) locate(ctx context.Context, client *kafka.Client, p Partition, 
 			mark.Offset, mark.Anchor = scan.found.Next, scan.found
 			return mark, true, nil
 		}
-		if scan.newest.Sub(scan.oldest) > checkpointWithin {
+		if scan.running.total > checkpointWithin {
 			return mark, false, c.noCheckpoint(p, "")
 		}
 		end = from
@@ -99,13 +106,30 @@ type checkpointScan struct {
 	client *kafka.Client
 	p      kafka.Partition
 
-	found          checkpoint.Anchor
-	oldest, newest time.Time
+	found   checkpoint.Anchor
+	running runningTime
+}
+
+// runningTime adds up how long a producer ran, from the timestamps of its records in order.
+type runningTime struct {
+	last  time.Time
+	total time.Duration
+}
+
+func (t *runningTime) add(stamp time.Time) time.Duration {
+	if stamp.After(t.last) && stamp.UnixMilli() > 0 {
+		if !t.last.IsZero() {
+			t.total += min(stamp.Sub(t.last), longestPause)
+		}
+		t.last = stamp
+	}
+	return t.total
 }
 
 func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 	reader, err := codec.NewReader(s.cfg.Format, codec.Options{Limits: s.cfg.Limits})
 	var out codec.Output
+	s.running.last = time.Time{} // this stretch precedes the last
 	for err == nil && from < end {
 		err = retryWithoutTimeout(ctx, func(ctx context.Context) error {
 			var unavailable error
@@ -135,12 +159,7 @@ func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 }
 
 func (s *checkpointScan) note(rec *codec.Record, signals []codec.Signal) {
-	if rec.Time.UnixMilli() > 0 && (s.oldest.IsZero() || rec.Time.Before(s.oldest)) {
-		s.oldest = rec.Time
-	}
-	if rec.Time.UnixMilli() > 0 && rec.Time.After(s.newest) {
-		s.newest = rec.Time
-	}
+	s.running.add(rec.Time)
 	for _, signal := range signals {
 		if signal.Kind == codec.Checkpoint {
 			s.found = kafka.AnchorOf(rec)

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -141,7 +142,7 @@ func (l *logSurvey) setBounds(b kafka.Bounds) {
 }
 
 // assess forecasts p from its first needed record, and does no I/O.
-func (s *surveyor) assess(p Partition, first firstRecord) outlook {
+func (s *surveyor) assess(p Partition, first firstRecord, from restart) outlook {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l, topic := s.log(p), s.topics[p.Topic]
@@ -158,6 +159,9 @@ func (s *surveyor) assess(p Partition, first firstRecord) outlook {
 	o := outlook{
 		at: sample.At, log: log, heldSince: l.heldSince, from: sample.Next, lag: max(sample.End-sample.Next, 0),
 		limits: topic.limits(s.cfg, l, sample.BytesPerOffset),
+	}
+	if sample.Since = from.since; from.firstRead && o.limits.Tombstones > 0 {
+		o.limits.Tombstones, sample.Since = max(o.limits.Tombstones, firstReadWithin), cmp.Or(from.since, sample.At)
 	}
 	o.unanswered = !topic.answered && !o.limits.Confirmed
 	if o.unseen = o.lag > 0 && !first.found && sample.Next >= log.Start; o.unseen && first.time.IsZero() {

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,63 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
 )
+
+// namesNoRow reports a change that its decoder could give neither a key nor a row.
+func (w *worker) namesNoRow(e *codec.Event) bool {
+	return len(w.out.Signals) > 0 && e.Op != codec.DDL && e.Key.IsZero() && e.Before.IsZero() && e.After.IsZero() &&
+		slices.ContainsFunc(w.out.Signals, func(s codec.Signal) bool { return s.Notice == codec.UnknownKey })
+}
+
+// admitUnknown decides what becomes of an event that may be a change and cannot be applied as one.
+func (w *worker) admitUnknown(rec *codec.Record, e *codec.Event) (deliver bool, err error) {
+	if e.Pos.Offset != rec.Offset { // it was held back
+		rec = &codec.Record{Topic: rec.Topic, Partition: rec.Partition, Offset: e.Pos.Offset, Value: e.Raw}
+	}
+	if e.Op == codec.Unknown {
+		if w.cfg.HeartbeatWhen != nil && w.cfg.HeartbeatWhen(*rec) {
+			return false, nil
+		}
+		w.view.unknown.note(rec)
+	}
+	switch {
+	case !w.r.grouped && w.store == nil: // a Tail keeps no place that could pass it
+		return true, nil
+	case w.cfg.AcceptUnknown:
+		if e.Op == codec.Unknown {
+			w.notify(UnknownRecord, rec.Offset, fmt.Sprintf("the record at offset %d is not understood, and is delivered as it is, as AcceptUnknown is set", rec.Offset))
+		}
+		return true, nil
+	case w.cfg.DeadLetter != nil:
+		if err := w.write(); err != nil {
+			return false, err
+		}
+		return false, w.call("", func() error {
+			return w.deadLetter(w.ctx, Letter{Record: *rec, Event: new(*e), Err: w.cfg.unknownError(rec, e)})
+		})
+	case e.Op == codec.Unknown && w.cfg.Format.CheckpointAssumed && !w.checkpointed:
+		if w.firstUnknown == nil {
+			w.firstUnknown = &DecodeError{rec.Clone(), w.cfg.unknownError(rec, e)}
+		}
+		return true, nil
+	}
+	return false, cmp.Or[error](w.write(), &DecodeError{*rec, w.cfg.unknownError(rec, e)})
+}
+
+func (c *Config) unknownError(rec *codec.Record, e *codec.Event) error {
+	const consent = "set AcceptUnknown (--accept-unknown) to have it delivered as it is"
+	if e.Op != codec.Unknown {
+		return fmt.Errorf("%w: the %s of %q does not say which row it is for, so it cannot be applied; give the table a key that the producer sends, or %s",
+			ErrUnknownRecord, e.Op, e.Table, consent)
+	}
+	var shape unknownRecords
+	shape.note(&codec.Record{Value: e.Raw, Headers: rec.Headers})
+	advice := "If it is none, describe it with HeartbeatWhen (--heartbeat-when)"
+	if c.Format.CheckpointAssumed {
+		advice += ", or with CheckpointWhen (--checkpoint-when) if it is the checkpoint"
+	}
+	return fmt.Errorf("%w by format %s, and may be a change: it has %d bytes%s. %s. Otherwise check the format and the producer's settings, or %s",
+		ErrUnknownRecord, c.Format.Name, len(e.Raw), shape.names(), advice, consent)
+}
 
 // unknownRecords describes the records that the format did not understand since
 // the last checkpoint. One of them may be a checkpoint of an unexpected shape.
@@ -55,6 +113,10 @@ func (u *unknownRecords) describe() string {
 	if u.count > 1 {
 		text += fmt.Sprintf(", about %v apart", roughly(u.last.Sub(u.first)/time.Duration(u.count-1)))
 	}
+	return text + u.names()
+}
+
+func (u *unknownRecords) names() (text string) {
 	if len(u.members) > 0 {
 		text += fmt.Sprintf(", with members %q", u.members)
 	}

@@ -132,6 +132,7 @@ func (c *Config) checkAmounts(role) error {
 		{"StopGrace", c.StopGrace, time.Millisecond},
 		{"SessionTimeout", c.SessionTimeout, 100 * time.Millisecond},
 		{"RetryFor", max(c.RetryFor, 0), time.Millisecond},
+		{"Retention.Tombstones", max(c.Retention.Tombstones, 0), time.Millisecond},
 		{"Retention.Age", max(c.Retention.Age, 0), time.Millisecond},
 	} {
 		if f.value != 0 && f.value < f.least {

@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -72,14 +73,22 @@ func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 	report := make([]PartitionStatus, len(all))
 	var wg sync.WaitGroup
 	for i, p := range all {
-		wg.Go(func() { report[i] = s.check(limited, Partition(p), commits[p].Offset, logs[p]) })
+		commit := checkpoint.ParseCommit(commits[p].Offset, commits[p].Metadata)
+		wg.Go(func() { report[i] = s.check(limited, Partition(p), commit, logs[p]) })
 	}
 	wg.Wait()
+	marks := marksOf(commits)
+	for i := range report {
+		p := &report[i]
+		if drop := marks[p.Partition].Drop; drop != nil && p.Stall.Cause == "" && s.cfg.standing(drop, marks.lastChange(p.Partition.Topic)) != nil {
+			p.Stall = droppedStall(drop)
+		}
+	}
 	return report, nil
 }
 
 // check reports on one partition, from its commit or else from the log's start.
-func (s *surveyor) check(ctx context.Context, p Partition, commit int64, answer kafka.Answer[kafka.Bounds]) PartitionStatus {
+func (s *surveyor) check(ctx context.Context, p Partition, commit checkpoint.Mark, answer kafka.Answer[kafka.Bounds]) PartitionStatus {
 	log, err := answer.Value, answer.Err
 	var o outlook
 	// A leader that has just moved, and a first read of tiered storage, both fail for a moment.
@@ -92,19 +101,19 @@ func (s *surveyor) check(ctx context.Context, p Partition, commit int64, answer 
 			}
 			s.note(p, log)
 		}
-		from := commit
-		if from < 0 {
-			from = log.Start
+		from := restartOf(commit)
+		if from.offset < 0 {
+			from = restart{offset: log.Start, firstRead: true}
 		}
-		err = s.probe(ctx, p, from, log)
-		o = s.assess(p, firstRecord{from: from, offset: from})
+		err = s.probe(ctx, p, from.offset, log)
+		o = s.assess(p, firstRecord{from: from.offset, offset: from.offset}, from)
 		return err
 	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(reopenAfter), 2), ctx))
 
-	if commit > o.log.Written || o.unseen && o.forecast.Risk == RiskNone {
+	if commit.Offset > o.log.Written || o.unseen && o.forecast.Risk == RiskNone {
 		o.forecast = unknownForecast // the commit belongs to another log, or its age is only an estimate
 	}
-	status := o.status(p, commit)
+	status := o.status(p, commit.Offset)
 	switch {
 	case errors.Is(err, kerr.LeaderNotAvailable):
 		status.Stall = Stall{NoLeader, "it has no leader"}

@@ -12,9 +12,6 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// errFinished ends a partition that can go no further, without ending the run.
-var errFinished = errors.New("the partition has finished")
-
 // worker is the goroutine of one assignment. Records pass from its stream through
 // its reader to its sink, and checkpoints through its tracker to its committer.
 type worker struct {
@@ -28,7 +25,10 @@ type worker struct {
 	reader  *codec.Reader
 	txns    *transactions // nil unless they are to be whole
 	sink    Sink
+	store   Store // the sink again, if there is a store inside it
 	tracker *checkpoint.Tracker
+
+	position []byte // what that store was opened at
 
 	topicID string        // of the log that is being read, or empty
 	stored  kafka.History // how far a store's position says that the log was read
@@ -50,16 +50,25 @@ type worker struct {
 	last, covered checkpoint.Point
 	resume        checkpoint.Mark // the newest mark that the commit rule has given
 
-	marked    int64     // the offset of the newest checkpoint
-	markAt    time.Time // when the next timed one is due
-	anchored  bool      // there is a commit or a checkpoint, so a purge would be noticed
-	firstSeen time.Time // the first record's timestamp, until then
-	heldBytes int       // this partition's part of run.held
+	marked int64     // the offset of the newest checkpoint
+	markAt time.Time // when the next timed one is due
+	// checkpointed reports a commit or a checkpoint. Until then, running counts towards ErrNoCheckpoint,
+	// and firstUnknown is the error that an unknown record will be if it proves to be no checkpoint.
+	checkpointed bool
+	running      runningTime
+	firstUnknown error
+
+	// As in a mark.
+	seen    checkpoint.Millis
+	hole    checkpoint.Hole
+	excused checkpoint.Excused
+
+	heldBytes int // this partition's part of run.held
 }
 
 func newWorker(p *partition) *worker {
-	w := &worker{partition: p, cfg: p.r.cfg, view: live{position: -1, resume: -1}}
-	w.ctx, w.cancel = context.WithCancel(p.owner)
+	w := &worker{partition: p, cfg: p.r.cfg, view: live{position: -1, resume: noRestart}}
+	w.ctx, w.cancel = context.WithCancel(context.WithValue(p.owner, hostKey{}, &p.host))
 	return w
 }
 
@@ -72,7 +81,10 @@ func (w *worker) work() error {
 	switch {
 	case err == nil:
 		err = w.settle(w.cfg.CheckpointEvery > 0)
-	case isDead || errors.Is(err, errFinished):
+	case isDead:
+		err = w.settle(false)
+	case errors.Is(err, errNeverAligned):
+		w.r.fallShort(w.id, err)
 		err = w.settle(false)
 	}
 	if err != nil {
@@ -147,6 +159,11 @@ func (w *worker) readTaken() (bool, error) {
 	w.publish(reading)
 	taken, checked := w.view.since, w.view.since
 	for offset, ok := w.stream.Peek(); ok; offset, ok = w.stream.Peek() {
+		if offset > w.next && !w.over(w.next) {
+			if err := w.passGap(min(offset, w.end.Load())); err != nil {
+				return false, err
+			}
+		}
 		if w.over(offset) {
 			return false, nil
 		}
@@ -205,7 +222,7 @@ func (w *worker) idle() error {
 	case <-due:
 	case <-quiet:
 		w.view.denial = nil
-		w.passUnreadable()
+		return w.passUnreadable()
 	}
 	return nil
 }
@@ -228,7 +245,7 @@ func (w *worker) close() error {
 		return nil
 	}
 	w.publish(inSink)
-	return w.sink.Close()
+	return guard(w.sink.Close)
 }
 
 // publish shows the monitor what the worker is about to do.
@@ -253,7 +270,7 @@ func (w *worker) call(doing string, fn func() error) error {
 		return errStopped
 	}
 	w.publish(inSink)
-	err := fn()
+	err := guard(fn)
 	w.publish(reading)
 	switch {
 	case err != nil && doing != "":

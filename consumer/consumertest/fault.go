@@ -61,6 +61,12 @@ func (s fusedSink) Write(ctx context.Context, events []codec.Event) error {
 	return err
 }
 
+func (s fusedSink) Unwrap() consumer.Sink { return s.Sink }
+
+func (s fusedSink) Save(ctx context.Context, position []byte) error {
+	return s.Sink.(consumer.Store).Save(ctx, position)
+}
+
 func (s fusedSink) Flush(ctx context.Context) error {
 	if s.failed.Load() {
 		return errCrash

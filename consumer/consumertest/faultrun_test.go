@@ -92,7 +92,7 @@ func TestFaultRunJudgesSinks(t *testing.T) {
 				Handler: func() consumer.Handler {
 					if !c.stored {
 						return func(_ context.Context, p consumer.Partition) (consumer.Sink, error) {
-							return &buffered{db: db, p: p, careless: c.careless}, nil
+							return struct{ consumer.Sink }{&buffered{db: db, p: p, careless: c.careless}}, nil // without its Save
 						}
 					}
 					return consumer.Stored(func(_ context.Context, p consumer.Partition) (consumer.Store, []byte, error) {

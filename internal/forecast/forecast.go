@@ -17,7 +17,9 @@ const (
 type Limits struct {
 	Age   time.Duration
 	Bytes int64
-	// Confirmed reports that the broker or the user gave both. If not, what the
+	// Tombstones is how long compaction keeps a delete.
+	Tombstones time.Duration
+	// Confirmed reports that the broker or the user gave Age and Bytes. If not, what the
 	// broker is seen to purge counts too.
 	Confirmed bool
 }
@@ -30,9 +32,22 @@ type Sample struct {
 	Next int64
 	// Oldest is that record's timestamp. It is zero if it has none.
 	Oldest time.Time
+	// Since is the earliest time at which an unread delete may have been written.
+	// If it is zero, Oldest stands in.
+	Since time.Time
 	// BytesPerOffset is the mean size on the broker, or 0 if that is not known.
 	BytesPerOffset float64
 }
+
+// Limit names one of the [Limits].
+type Limit int
+
+// The limits.
+const (
+	ByAge Limit = iota
+	BySize
+	ByCompaction
+)
 
 // Result is a forecast.
 type Result struct {
@@ -40,10 +55,10 @@ type Result struct {
 	Headroom float64
 	// Complete reports that every limit could be judged.
 	Complete bool
-	// TimeLeft is how long until a purge at the present rates, and BySize which
-	// limit makes it. Where that is Never, BySize names the tightest.
+	// TimeLeft is how long until a purge at the present rates, and Limit is what
+	// makes it. Where that is Never, Limit is the tightest.
 	TimeLeft time.Duration
-	BySize   bool
+	Limit    Limit
 	// CatchUp is how long until nothing is left to read.
 	CatchUp time.Duration
 }
@@ -80,24 +95,28 @@ func (h *History) Add(s Sample, l Limits) Result {
 		growth = math.NaN()
 	}
 
-	switch {
-	case l.Age > 0 && !s.Oldest.IsZero():
-		ageing, measured := h.slope(Sample.age)
-		if !measured {
-			ageing = 1
+	judgeAge := func(limit time.Duration, known bool, age func(Sample) float64, by Limit) {
+		switch {
+		case limit > 0 && known:
+			ageing, measured := h.slope(age)
+			if !measured {
+				ageing = 1
+			}
+			r.judge(age(s), limit.Seconds(), min(ageing, 1), by)
+		case limit >= 0:
+			r.Complete = false
 		}
-		r.judge(age, l.Age.Seconds(), min(ageing, 1), false)
-	case l.Age >= 0:
-		r.Complete = false
 	}
+	judgeAge(l.Age, !s.Oldest.IsZero(), Sample.age, ByAge)
+	judgeAge(l.Tombstones, !s.Oldest.IsZero() || !s.Since.IsZero(), Sample.deleteAge, ByCompaction)
 	switch {
 	case l.Bytes > 0 && s.BytesPerOffset > 0:
-		r.judge(lag, float64(l.Bytes)/s.BytesPerOffset, growth, true)
+		r.judge(lag, float64(l.Bytes)/s.BytesPerOffset, growth, BySize)
 	case l.Bytes >= 0:
 		r.Complete = false
 	}
 	if !l.Confirmed && min(h.kept[0], h.kept[1]) > 0 {
-		r.judge(lag, float64(max(h.kept[0], h.kept[1])), growth, true)
+		r.judge(lag, float64(max(h.kept[0], h.kept[1])), growth, BySize)
 	}
 	if !r.Complete && r.TimeLeft == Never {
 		r.TimeLeft = Unknown
@@ -106,13 +125,13 @@ func (h *History) Add(s Sample, l Limits) Result {
 }
 
 // judge applies one limit, of which used is taken and growing by rate each second.
-func (r *Result) judge(used, limit, rate float64, size bool) {
+func (r *Result) judge(used, limit, rate float64, by Limit) {
 	headroom, left := min(max(1-used/limit, 0), 1), until(limit-used, rate)
 	switch {
 	case left == Unknown && r.TimeLeft == Never, left != Unknown && left < r.TimeLeft:
-		r.TimeLeft, r.BySize = left, size
+		r.TimeLeft, r.Limit = left, by
 	case headroom < r.Headroom && (r.TimeLeft == Never || r.TimeLeft == Unknown):
-		r.BySize = size
+		r.Limit = by
 	}
 	r.Headroom = min(r.Headroom, headroom)
 }
@@ -137,6 +156,13 @@ func (s Sample) age() float64 {
 	return s.At.Sub(s.Oldest).Seconds()
 }
 
+func (s Sample) deleteAge() float64 {
+	if s.Since.IsZero() || s.Next >= s.End {
+		return s.age()
+	}
+	return s.At.Sub(s.Since).Seconds()
+}
+
 func (h *History) note(s Sample, l Limits) {
 	if n := len(h.samples); n > 0 {
 		last := h.samples[n-1]
@@ -148,8 +174,10 @@ func (h *History) note(s Sample, l Limits) {
 		}
 	}
 	span := window
-	if l.Age > 0 {
-		span = min(span, l.Age/2)
+	for _, limit := range [...]time.Duration{l.Age, l.Tombstones} {
+		if limit > 0 {
+			span = min(span, limit/2)
+		}
 	}
 	h.samples = append(h.samples, s)
 	for len(h.samples) > 2 && s.At.Sub(h.samples[0].At) > span {

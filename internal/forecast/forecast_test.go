@@ -13,10 +13,10 @@ func TestForecastMatchesASimulatedPurge(t *testing.T) {
 		read   int64
 		bySize bool
 	}{
-		"by age":           {Limits{Age: time.Hour, Bytes: -1}, 40, false},
-		"by size":          {Limits{Age: -1, Bytes: 200e6}, 40, true},
-		"size comes first": {Limits{Age: time.Hour, Bytes: 200e6}, 70, true},
-		"age comes first":  {Limits{Age: time.Hour, Bytes: 900e6}, 0, false},
+		"by age":           {Limits{Age: time.Hour, Bytes: -1, Tombstones: -1}, 40, false},
+		"by size":          {Limits{Age: -1, Bytes: 200e6, Tombstones: -1}, 40, true},
+		"size comes first": {Limits{Age: time.Hour, Bytes: 200e6, Tombstones: -1}, 70, true},
+		"age comes first":  {Limits{Age: time.Hour, Bytes: 900e6, Tombstones: -1}, 0, false},
 	} {
 		var h History
 		var first Result
@@ -29,7 +29,7 @@ func TestForecastMatchesASimulatedPurge(t *testing.T) {
 			}
 			if c.limits.Age > 0 && s.At.Sub(s.Oldest) > c.limits.Age || c.limits.Bytes > 0 && (s.End-s.Next)*1000 > c.limits.Bytes {
 				actual := time.Duration(now-warned) * time.Second
-				if (first.TimeLeft-actual).Abs() > actual/20 || first.BySize != c.bySize || first.CatchUp != Never || !first.Complete {
+				if (first.TimeLeft-actual).Abs() > actual/20 || (first.Limit == BySize) != c.bySize || first.CatchUp != Never || !first.Complete {
 					t.Errorf("%s: %+v, and the purge came after %v", name, first, actual)
 				}
 				break
@@ -43,7 +43,7 @@ func TestCatchingUp(t *testing.T) {
 	var r Result
 	for now := range int64(11) {
 		next := 300 * now
-		r = h.Add(Sample{At: time.Unix(100+now, 0), End: 10_000 + 100*now, Next: next, Oldest: time.UnixMilli(10 * next)}, Limits{Age: time.Hour, Bytes: -1})
+		r = h.Add(Sample{At: time.Unix(100+now, 0), End: 10_000 + 100*now, Next: next, Oldest: time.UnixMilli(10 * next)}, Limits{Age: time.Hour, Bytes: -1, Tombstones: -1})
 	}
 	if r.TimeLeft != Never || r.CatchUp.Round(time.Second) != 40*time.Second {
 		t.Errorf("%+v", r)

@@ -15,7 +15,20 @@ import (
 type Retention struct {
 	Age   time.Duration
 	Bytes int64 // for each partition
+	// Tombstones is how long compaction keeps a delete. It is set whatever the Cleanup, which can change.
+	Tombstones time.Duration
+	Cleanup    Cleanup
 }
+
+// Cleanup says whether a topic is compacted.
+type Cleanup int
+
+// The answers.
+const (
+	CleanupUnknown Cleanup = iota
+	NotCompacted
+	Compacted
+)
 
 // Retentions asks for the topics' settings. A topic that the broker refuses to
 // describe has the zero Retention, and one that it does not know yet is left out.
@@ -25,7 +38,7 @@ func (c *Client) Retentions(ctx context.Context, topics ...string) (map[string]R
 		resources = append(resources, kmsg.DescribeConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeTopic,
 			ResourceName: topic,
-			ConfigNames:  []string{"retention.ms", "retention.bytes", "cleanup.policy"},
+			ConfigNames:  []string{"retention.ms", "retention.bytes", "cleanup.policy", "delete.retention.ms"},
 		})
 	}
 	resp, err := askAny(ctx, c, func(ctx context.Context) (*kmsg.DescribeConfigsResponse, error) {
@@ -45,8 +58,8 @@ func (c *Client) Retentions(ctx context.Context, topics ...string) (map[string]R
 
 // retentionOf reads each limit by itself, since some services show only one.
 func retentionOf(configs []kmsg.DescribeConfigsResponseResourceConfig) Retention {
-	const century = 100 * 365 * 24 * time.Hour
 	var r Retention
+	purges := true
 	for _, config := range configs {
 		if config.Value == nil {
 			continue
@@ -54,18 +67,31 @@ func retentionOf(configs []kmsg.DescribeConfigsResponseResourceConfig) Retention
 		n, err := strconv.ParseInt(*config.Value, 10, 64)
 		n = cmp.Or(n, 1) // a limit of 0 keeps nothing
 		switch {
-		case config.Name == "cleanup.policy" && !strings.Contains(*config.Value, "delete"):
-			return Retention{-1, -1}
+		case config.Name == "cleanup.policy":
+			if purges, r.Cleanup = strings.Contains(*config.Value, "delete"), NotCompacted; strings.Contains(*config.Value, "compact") {
+				r.Cleanup = Compacted
+			}
 		case err != nil:
 		case config.Name == "retention.bytes":
 			r.Bytes = n
-		case config.Name == "retention.ms" && n > century.Milliseconds(): // "for ever", which would overflow
-			r.Age = -1
 		case config.Name == "retention.ms":
-			r.Age = time.Duration(n) * time.Millisecond
+			r.Age = duration(n)
+		case config.Name == "delete.retention.ms":
+			r.Tombstones = duration(n)
 		}
 	}
+	if !purges {
+		r.Age, r.Bytes = -1, -1
+	}
 	return r
+}
+
+func duration(millis int64) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	if millis > century.Milliseconds() { // "for ever", which would overflow
+		return -1
+	}
+	return time.Duration(millis) * time.Millisecond
 }
 
 // Sizes asks for the partitions' sizes on disk. What a broker denies is 0.

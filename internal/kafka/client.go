@@ -40,6 +40,7 @@ type Client struct {
 	wg     sync.WaitGroup
 
 	versions atomic.Pointer[versions]
+	fences   atomic.Bool
 	mu       sync.Mutex
 	topics   map[string]Topic
 

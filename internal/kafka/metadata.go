@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -74,6 +75,7 @@ func (c *Client) sendMetadata(_ none, request map[Partition]none) (map[Partition
 	if err != nil {
 		return nil, err
 	}
+	c.fences.Store(resp.ClusterID != nil && strings.HasPrefix(*resp.ClusterID, "redpanda."))
 	answers := map[Partition]Answer[none]{}
 	for _, t := range resp.Topics {
 		if t.Topic == nil {

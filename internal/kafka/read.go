@@ -64,6 +64,17 @@ type (
 // Read fetches a span, and calls visit with each record until it returns false.
 // It takes as long as the link needs, so give it no short deadline.
 func (c *Client) Read(ctx context.Context, p Partition, span Span, visit func(*codec.Record) bool) (Sample, error) {
+	records, sample, err := c.read(ctx, p, span)
+	var converter converter
+	for _, r := range records {
+		if !visit(converter.convert(r)) {
+			break
+		}
+	}
+	return sample, err
+}
+
+func (c *Client) read(ctx context.Context, p Partition, span Span) ([]*kgo.Record, Sample, error) {
 	opts := kgo.ProcessFetchPartitionOpts{Topic: p.Topic, Partition: p.ID, Offset: span.From, KeepControlRecords: span.Markers}
 	isolation := readUncommitted
 	if !span.Open {
@@ -72,7 +83,7 @@ func (c *Client) Read(ctx context.Context, p Partition, span Span, visit func(*c
 	lane := func(p Partition) readLane { return readLane{c.Leader(p), isolation} }
 	response, err := orRefresh(ctx, c, p, c.reads.ask(ctx, lane, readQuestion{span.From, span.Bytes}, p))
 	if err != nil {
-		return Sample{}, err
+		return nil, Sample{}, err
 	}
 
 	var sample Sample
@@ -86,17 +97,11 @@ func (c *Client) Read(ctx context.Context, p Partition, span Span, visit func(*c
 	switch sample.Next = next; {
 	case next > span.From && (got.Err == nil || errors.Is(got.Err, errEnough)):
 	case got.Err != nil:
-		return sample, unpack.explain(next, got.Err)
+		return nil, sample, unpack.explain(next, got.Err)
 	default:
-		return sample, ErrEmpty
+		return nil, sample, ErrEmpty
 	}
-	var converter converter
-	for _, r := range got.Records {
-		if !visit(converter.convert(r)) {
-			break
-		}
-	}
-	return sample, nil
+	return got.Records, sample, nil
 }
 
 // fetchByName is a fetch that needs no topic id, which some brokers with newer versions lack.

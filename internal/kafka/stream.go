@@ -163,6 +163,11 @@ func (s *Stream) Peek() (int64, bool) {
 	return s.inHand[0].Offset, true
 }
 
+// PeekTransactional reports whether the next record in hand is part of a Kafka transaction, or ends one.
+func (s *Stream) PeekTransactional() bool {
+	return len(s.inHand) > 0 && s.inHand[0].Attrs.IsTransactional()
+}
+
 // Pop returns that record, or nil if it is a transaction's marker. It is valid
 // until the next call, and what it points to is valid for ever.
 func (s *Stream) Pop() *codec.Record {
