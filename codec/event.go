@@ -38,7 +38,8 @@ type Event struct {
 	// Size is the change's length on the wire, after reassembly and decompression.
 	Size int
 	// Raw is the message that held the change, after reassembly and
-	// decompression. It is all that an Unknown event has.
+	// decompression. An Unknown event may have nothing else, and the delete
+	// that a tombstone stands for has only the tombstone's empty value.
 	Raw []byte
 }
 

@@ -243,7 +243,7 @@ func (s *samples) envelope(name string, format codec.Format, r codec.Record) (e 
 	if len(stream.Out.Events) == 0 {
 		got = "none"
 	}
-	want := map[string]string{"c": "insert snapshot", "r": "snapshot", "u": "update", "d": "delete", "t": "ddl", "m": "unknown none", "": "none"}[op]
+	want := map[string]string{"c": "insert snapshot", "r": "snapshot", "u": "update", "d": "delete", "t": "ddl", "m": "message none", "": "none"}[op]
 	if m.get("ddl").v != nil {
 		want = "ddl"
 	}

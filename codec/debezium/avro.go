@@ -37,24 +37,26 @@ type avroDecoder struct {
 }
 
 func (d *avroDecoder) Decode(ctx context.Context, r codec.Record, out *codec.Output) error {
-	if len(r.Value) == 0 {
-		return nil // a tombstone
-	}
-	ref, datum, err := registry.Value(r)
-	if err != nil {
-		return errors.New("the value is not Avro with a schema registry's header; check Config.Format (--format)")
-	}
 	key, value := connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}
-	if err := d.read(ctx, ref, datum, &value); err != nil {
-		return fmt.Errorf("the record's value: %w", err)
+	if len(r.Value) > 0 { // a tombstone has no header
+		ref, datum, err := registry.Value(r)
+		if err != nil {
+			return errors.New("the value is not Avro with a schema registry's header; check Config.Format (--format)")
+		}
+		if err := d.read(ctx, ref, datum, &value); err != nil {
+			return fmt.Errorf("the record's value: %w", err)
+		}
 	}
 	if ref, datum, err := registry.Key(r); err == nil && len(r.Key) > 0 {
 		if err := d.read(ctx, ref, datum, &key); err != nil {
 			return fmt.Errorf("the record's key: %w", err)
 		}
 	}
-	return decode(d.envelopes, key, value, out)
+	return decode(d.envelopes, &r, key, value, out)
 }
+
+// State implements [codec.Stateful].
+func (d *avroDecoder) State() []byte { return d.envelopes.State() }
 
 func (d *avroDecoder) read(ctx context.Context, ref registry.Ref, datum []byte, into *connect.Part) error {
 	schema, err := d.schemas.Schema(ctx, ref)

@@ -6,10 +6,16 @@
 // schema is sent, decimals, dates, times and bytes get their own kinds; without
 // one, values are what the JSON says, and nothing is guessed.
 //
-// A truncate or a schema change is a DDL event. Tombstones, heartbeats and
-// transaction markers yield no event. A column that Debezium marks as
-// unavailable, such as an unchanged TOAST value, is absent from its row: keep
-// the value that you have. A change of primary key is a delete and an insert.
+// A truncate or a schema change is a DDL event, and PostgreSQL's logical message
+// is a [codec.Message]. Heartbeats and transaction markers yield no event. A column
+// that Debezium marks as unavailable, such as an unchanged TOAST value, is absent
+// from its row: keep the value that you have. A change of primary key is a delete
+// and an insert.
+//
+// A tombstone that follows its own delete yields no event. Any other is a Delete
+// with only a Key, since compaction removes the delete and keeps the tombstone. Its
+// table is that of earlier rows with such keys. Before any such row, the Table has
+// only the parts that the key, the headers or the topic's name settle.
 //
 // Debezium's topics have no checkpoints, so a consumer needs CheckpointEvery.
 package debezium
@@ -61,7 +67,7 @@ func (s settings) newDecoder(o codec.Options) (*connect.Decoder, error) {
 	if len(placeholder) == 0 {
 		return nil, errors.New("option Placeholder is empty, which cannot be told from an empty value")
 	}
-	return connect.NewDecoder(connect.Config{Limits: o.Limits, Placeholder: placeholder}), nil
+	return connect.NewDecoder(connect.Config{Limits: o.Limits, Placeholder: placeholder, Resumed: o.Resumed, State: o.State}), nil
 }
 
 // JSON returns the format "debezium": events written by Kafka Connect's
@@ -80,11 +86,14 @@ func JSON(options ...Option) codec.Format {
 type jsonDecoder struct{ envelopes *connect.Decoder }
 
 func (d jsonDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
-	return decode(d.envelopes, connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}, out)
+	return decode(d.envelopes, &r, connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}, out)
 }
 
-func decode(d *connect.Decoder, key, value connect.Part, out *codec.Output) error {
-	m, err := d.Decode(key, value, out)
+// State implements [codec.Stateful].
+func (d jsonDecoder) State() []byte { return d.envelopes.State() }
+
+func decode(d *connect.Decoder, r *codec.Record, key, value connect.Part, out *codec.Output) error {
+	m, err := d.Decode(r, key, value, out)
 	switch {
 	case err != nil:
 		return err

@@ -99,7 +99,7 @@ func TestAvro(t *testing.T) {
 	registry.Fail(0)
 	before := registry.Requests()
 	for range 3 {
-		codectest.New(t, format).Expect(`insert d.t key{"id":1} after{"id":1,"day":"1970-01-02","n":"2.50"}`, r, codec.Record{Key: r.Key})
+		codectest.New(t, format).Expect(`insert d.t key{"id":1} after{"id":1,"day":"1970-01-02","n":"2.50"}`, r)
 	}
 	if n := registry.Requests() - before; n != 2 {
 		t.Errorf("two schemas took %d requests", n)
@@ -108,7 +108,7 @@ func TestAvro(t *testing.T) {
 }
 
 func FuzzJSON(f *testing.F) {
-	seeds := slices.Clone(stream)
+	seeds := append(slices.Clone(stream), logMessage("", `"AP+A"`), change("c", "a", routed("p.public.a")), tombstone(named("p.public.a")))
 	for _, c := range logicalTypes {
 		seeds = append(seeds, typed(c))
 	}

@@ -59,10 +59,15 @@ func TestIntegrationRealDebeziumEqualsSQL(t *testing.T) {
 	}
 	run("CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TABLE kinds (id int PRIMARY KEY, toasted text" + definitions + "); ALTER TABLE kinds ALTER toasted SET STORAGE EXTERNAL")
 	insert(1)
-	testkafka.CreateNamedTopic(t, broker, "pg.public.kinds", 1, nil)
-	connector := testenv.DebeziumPostgres(t, broker.Addrs()[0], dsn, map[string]map[string]string{"pg": {"skipped.operations": "none"}})
+	for _, topic := range []string{"pg.public.kinds", "pg.message", "bare.public.kinds", "bare.message"} {
+		testkafka.CreateNamedTopic(t, broker, topic, 1, nil)
+	}
+	connector := testenv.DebeziumPostgres(t, broker.Addrs()[0], dsn, map[string]map[string]string{
+		"pg":   {"skipped.operations": "none"},
+		"bare": {"value.converter": "org.apache.kafka.connect.json.JsonConverter", "value.converter.schemas.enable": "false"},
+	})
 
-	c, err := consumer.New(consumer.Config{Brokers: broker.Addrs(), Topics: []string{"pg.public.kinds"}, Group: "g", Format: debezium.JSON(), CheckpointEvery: time.Second})
+	c, err := consumer.New(consumer.Config{Brokers: broker.Addrs(), Topics: []string{"pg.public.kinds", "pg.message", "bare.message"}, Group: "g", Format: debezium.JSON(), CheckpointEvery: time.Second})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,6 +103,23 @@ func TestIntegrationRealDebeziumEqualsSQL(t *testing.T) {
 	next(codec.Delete, 5)
 	if e := next(codec.DDL, 0); e.DDL.Kind != ddl.TruncateTable || e.Table.String() != "postgres.public.kinds" {
 		t.Error(codectest.Describe(e))
+	}
+	// A message is sent only to a connector whose slot exists.
+	for slots := 0; slots < 2; <-time.After(50 * time.Millisecond) {
+		if err := db.QueryRow(ctx, "SELECT count(*) FROM pg_replication_slots WHERE confirmed_flush_lsn IS NOT NULL").Scan(&slots); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, m := range []struct {
+		transactional bool
+		content       string
+	}{{true, "\x00\xff\x80 not UTF-8"}, {false, `{"order":"深圳"}`}, {true, ""}} {
+		run(fmt.Sprintf(`BEGIN; SELECT pg_logical_emit_message(%t, 'outbox', '\x%x'::bytea), txid_current(); COMMIT`, m.transactional, m.content))
+		for range 2 { // with a schema and without
+			if e := next(codec.Message, 0); e.Message.Prefix != "outbox" || string(e.Message.Content) != m.content || e.Table != (codec.Name{}) {
+				t.Errorf("%s gave %s, want %q", e.Pos.Topic, codectest.Describe(e), m.content)
+			}
+		}
 	}
 	if cancel(); <-done != nil {
 		t.Error("the consumer did not stop cleanly")

@@ -25,9 +25,12 @@ func Avro(registryURL string, options ...Option) codec.Format {
 	s := newSettings(options)
 	schemas, badURL := registry.New(registryURL, s.httpClient, func(text string) (*avroTable, error) { return parseAvroTable(text, s.zone) })
 	return protocol{
-		name: "ticdc-avro",
-		hint: "TiCDC sends watermarks only with enable-tidb-extension=true and avro-enable-watermark=true in the sink URI; if those are set, " + stallHint,
-	}.format(options, func(b base) (codec.Decoder, error) { return &avroDecoder{base: b, schemas: schemas}, badURL })
+		name:    "ticdc-avro",
+		hint:    "TiCDC sends watermarks only with enable-tidb-extension=true and avro-enable-watermark=true in the sink URI; if those are set, " + stallHint,
+		rowKeys: true,
+	}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) {
+		return &avroDecoder{base: b, schemas: schemas}, badURL
+	})
 }
 
 type avroDecoder struct {
@@ -149,8 +152,32 @@ func (d *avroDecoder) row(ctx context.Context, e *codec.Event, r codec.Record, o
 	}
 	e.Table = l.table
 	e.SetImages(l.columns, before, after)
+	if err := d.orderKeys(e, key, out); err != nil {
+		return 0, err
+	}
 	ts, _ := unwrap(record["_tidb_commit_ts"]).(int64)
 	return uint64(ts), nil
+}
+
+// orderKeys puts the columns of e's keys in the order of the key's schema. A delete
+// has only that schema to go by, and its Key must equal that of the row's other events.
+func (d *avroDecoder) orderKeys(e *codec.Event, key *avroTable, out *codec.Output) error {
+	for _, row := range [...]*codec.Row{&e.Key, &e.OldKey} {
+		have := row.Columns()
+		if len(have) != len(key.columns) || slices.EqualFunc(have, key.columns, func(a codec.Column, b avroColumn) bool { return a.Name == b.Name }) {
+			continue
+		}
+		l, err := d.layout(key, key)
+		if err != nil {
+			return err
+		}
+		values := out.Values(len(have))
+		for i, c := range key.columns {
+			values[i] = row.Get(c.Name)
+		}
+		*row = l.columns.Key(values)
+	}
+	return nil
 }
 
 // layout marks the key's columns among the table's.

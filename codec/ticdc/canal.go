@@ -20,14 +20,14 @@ func CanalJSON(options ...Option) codec.Format {
 		name:         "ticdc-canal",
 		hint:         "TiCDC sends watermarks only with enable-tidb-extension=true in the sink URI; if that is set, " + stallHint,
 		compressible: true,
-	}.format(options, func(b base) (codec.Decoder, error) { return &canalDecoder{base: b, tidb: true}, nil })
+	}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) { return &canalDecoder{base: b, tidb: true}, nil })
 }
 
 // Canal returns the format of Alibaba Canal's flat JSON messages, which
 // [CanalJSON] is modelled on. It has no checkpoints, so the consumer needs
 // CheckpointEvery, and nothing to tell a repeat by.
 func Canal(options ...Option) codec.Format {
-	return protocol{name: "canal"}.format(options, func(b base) (codec.Decoder, error) { return &canalDecoder{base: b}, nil })
+	return protocol{name: "canal"}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) { return &canalDecoder{base: b}, nil })
 }
 
 type canalDecoder struct {

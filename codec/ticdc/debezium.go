@@ -3,6 +3,8 @@ package ticdc
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
+	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/connect"
@@ -11,15 +13,36 @@ import (
 // Debezium returns the format of a changefeed with protocol=debezium. Only
 // TiCDC's new architecture sends DDL, and watermarks with enable-tidb-extension=true.
 // The protocol itself sends a DECIMAL as a float, which can lose digits.
+//
+// TiCDC sends no tombstones in this protocol. One that something else adds is read
+// as in package debezium: unless it follows its own delete, it is a Delete.
 func Debezium(options ...Option) codec.Format {
 	return protocol{
 		name:         "ticdc-debezium",
 		hint:         "TiCDC sends watermarks only from its new architecture, with enable-tidb-extension=true in the sink URI; if that is set, " + stallHint,
 		broadcastDDL: true,
 		compressible: true,
-	}.format(options, func(b base) (codec.Decoder, error) {
-		return &debeziumDecoder{b, connect.NewDecoder(connect.Config{Limits: b.limits, TiCDC: true})}, nil
-	})
+		rowKeys:      true,
+	}.format(options, newDebeziumDecoder)
+}
+
+// The state is this version, the length of the progress's state in two big-endian
+// bytes, that state, and the envelope decoder's. Version 1 is the progress's alone.
+const (
+	debeziumStateVersion = 2
+	debeziumStateHead    = 1 + 2
+	envelopeStateBytes   = codec.MaxStateBytes / 2
+	debeziumMaxDDLs      = (codec.MaxStateBytes - envelopeStateBytes - debeziumStateHead - stateHead) / ddlIDBytes
+)
+
+func newDebeziumDecoder(b base, o codec.Options) (codec.Decoder, error) {
+	config := connect.Config{Limits: b.limits, TiCDC: true, Resumed: o.Resumed, MaxStateBytes: envelopeStateBytes}
+	if len(o.State) >= debeziumStateHead && o.State[0] == debeziumStateVersion {
+		if end := debeziumStateHead + int(binary.BigEndian.Uint16(o.State[1:])); end <= len(o.State) {
+			b.progress, config.State = restoreProgress(o.State[debeziumStateHead:end], b.shared), o.State[end:]
+		}
+	}
+	return &debeziumDecoder{b, connect.NewDecoder(config)}, nil
 }
 
 type debeziumDecoder struct {
@@ -36,7 +59,7 @@ func (d *debeziumDecoder) Decode(_ context.Context, r codec.Record, out *codec.O
 	if err != nil {
 		return err
 	}
-	m, err := d.envelopes.Decode(connect.Part{Raw: key}, connect.Part{Raw: value}, out)
+	m, err := d.envelopes.Decode(&r, connect.Part{Raw: key}, connect.Part{Raw: value}, out)
 	switch {
 	case err != nil:
 		// Broken JSON is better explained by a missing setting.
@@ -48,7 +71,18 @@ func (d *debeziumDecoder) Decode(_ context.Context, r codec.Record, out *codec.O
 		if m.Event.Op != codec.Unknown {
 			d.stamp(&m.Event, m.Event.Source.Sequence)
 		}
+		if m.Event.Op == codec.Delete && m.Event.Source.Sequence == 0 {
+			d.note(d.untimed())
+		}
 		return out.Add(&m.Event)
 	}
 	return nil
+}
+
+// State implements [codec.Stateful].
+func (d *debeziumDecoder) State() []byte {
+	kept := d.newest(debeziumMaxDDLs)
+	progress := kept.State()
+	head := binary.BigEndian.AppendUint16([]byte{debeziumStateVersion}, uint16(len(progress)))
+	return slices.Concat(head, progress, d.envelopes.State())
 }

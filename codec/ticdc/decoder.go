@@ -16,18 +16,20 @@ type protocol struct {
 	hint         string // empty if there are no watermarks
 	broadcastDDL bool
 	compressible bool
+	rowKeys      bool // a record's Kafka key is its row's key
 }
 
 const stallHint = "check that the changefeed is running and that its checkpoint advances, " +
 	"since TiCDC sends a watermark only when it has"
 
-func (p protocol) format(options []Option, newDecoder func(base) (codec.Decoder, error)) codec.Format {
+func (p protocol) format(options []Option, newDecoder func(base, codec.Options) (codec.Decoder, error)) codec.Format {
 	s := newSettings(options)
 	return codec.Format{
 		Name:           p.name,
 		Checkpoints:    p.hint != "",
 		CheckpointHint: p.hint,
 		BroadcastDDL:   p.broadcastDDL && !s.shared,
+		SharedKeys:     !p.rowKeys,
 		NewDecoder: func(o codec.Options) (codec.Decoder, error) {
 			if err := s.check(p); err != nil {
 				return nil, err
@@ -39,7 +41,7 @@ func (p protocol) format(options []Option, newDecoder func(base) (codec.Decoder,
 				limits:   o.Limits,
 				syntax:   jsonscan.Syntax{MaxDepth: o.Limits.Depth},
 				inflater: inflater{compression: s.compression, limits: o.Limits},
-			})
+			}, o)
 		},
 	}
 }

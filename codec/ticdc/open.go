@@ -18,7 +18,7 @@ func Open(options ...Option) codec.Format {
 		hint:         "protocol=open-protocol needs no option for watermarks; " + stallHint,
 		broadcastDDL: true,
 		compressible: true,
-	}.format(options, func(b base) (codec.Decoder, error) { return &openDecoder{base: b}, nil })
+	}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) { return &openDecoder{base: b}, nil })
 }
 
 type openDecoder struct {

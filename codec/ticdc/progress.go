@@ -59,6 +59,19 @@ func (p *progress) State() []byte {
 	return state
 }
 
+// newest returns a copy of p with at most n schema changes. Forgetting the older ones
+// can only leave a repeat unflagged, but [progress.untimed] guards rows, so it stays.
+func (p *progress) newest(n int) progress {
+	kept := *p
+	if extra := len(p.ddls) - n; extra > 0 {
+		kept.ddls = slices.Clone(p.ddls[extra:])
+		if slices.Contains(p.ddls[:extra], p.untimed()) {
+			kept.ddls[0] = p.untimed()
+		}
+	}
+	return kept
+}
+
 // advance notes a watermark. One that goes back lowers nothing.
 func (p *progress) advance(ts uint64, out *codec.Output) {
 	if p.shared {
@@ -125,8 +138,7 @@ func (p *progress) note(id ddlID) bool {
 	if slices.Contains(p.ddls, id) {
 		return true
 	}
-	// Forgetting the oldest can only leave a repeat unflagged.
-	p.ddls = slices.Concat(p.ddls[max(0, len(p.ddls)+1-maxDDLs):], []ddlID{id})
+	p.ddls = slices.Concat(p.newest(maxDDLs-1).ddls, []ddlID{id})
 	return false
 }
 

@@ -24,7 +24,7 @@ func Simple(options ...Option) codec.Format {
 		hint:         "protocol=simple needs no option for watermarks; " + stallHint,
 		broadcastDDL: true,
 		compressible: true,
-	}.format(options, func(b base) (codec.Decoder, error) {
+	}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) {
 		return &simpleDecoder{base: b, zones: zones{fallback: b.settings.zone}}, nil
 	})
 }

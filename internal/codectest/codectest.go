@@ -3,6 +3,7 @@ package codectest
 
 import (
 	"encoding/json"
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"strings"
@@ -43,6 +44,12 @@ func (s *Stream) Restart() *Stream {
 	next := Open(s.TB, s.format, codec.Options{Resumed: true, State: s.State()})
 	next.next = s.next
 	return next
+}
+
+// Skip passes over n offsets, as compaction or a seek does.
+func (s *Stream) Skip(n int64) *Stream {
+	s.next += n
+	return s
 }
 
 // Values makes a record of each value.
@@ -110,6 +117,9 @@ func Describe(e codec.Event) string {
 	if e.Patch != nil {
 		parts = append(parts, "patch"+e.Patch.String())
 	}
+	if e.Message != nil {
+		parts = append(parts, fmt.Sprintf("%q %q", e.Message.Prefix, e.Message.Content))
+	}
 	if e.DDL != nil {
 		parts = append(append(parts, string(e.DDL.Kind), e.DDL.To.String()), e.DDL.NewColumns...)
 	}
@@ -150,7 +160,7 @@ func Fuzz(f *testing.F, format codec.Format, seeds ...codec.Record) {
 }
 
 func exercise(t *testing.T, e codec.Event) {
-	if (e.Op == codec.DDL) != (e.DDL != nil) || Describe(e.Clone()) != Describe(e) {
+	if (e.Op == codec.DDL) != (e.DDL != nil) || (e.Op == codec.Message) != (e.Message != nil) || Describe(e.Clone()) != Describe(e) {
 		t.Fatalf("a broken event: %s", Describe(e))
 	}
 	if !json.Valid(e.Patch.AppendJSON(nil)) {

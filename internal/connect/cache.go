@@ -34,6 +34,8 @@ type layout struct {
 	types   []*schema
 	keyAt   []int // where the key's columns are
 	columns *codec.Columns
+	// keyTypes is set in a key's own layout; see [spellKeyTypes].
+	keyTypes string
 }
 
 // ownKey is the key of a key's layout: every column is a key column.
@@ -118,6 +120,9 @@ func (c *cache) layout(s *schema, key *layout, members []member) (*layout, error
 				columns[i].Key, l.keyAt = true, append(l.keyAt, i)
 			}
 		}
+	}
+	if key == ownKey {
+		l.keyTypes = spellKeyTypes(l.types)
 	}
 	l.columns = codec.NewColumns(columns)
 	c.spend(2*len(names) + columnBytes*len(members))

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
+	"github.com/milepost-cdc/milepost/internal/tombstone"
 )
 
 // Config sets up a Decoder.
@@ -22,6 +24,12 @@ type Config struct {
 	// Source.Sequence is source.commit_ts. A column's tidb_type, where it is
 	// sent, tells bytes from text and restores a wrapped BIGINT UNSIGNED.
 	TiCDC bool
+
+	// Resumed is as in codec.Options, and State is what [Decoder.State] returned there.
+	Resumed bool
+	State   []byte
+	// MaxStateBytes bounds [Decoder.State]. Default [codec.MaxStateBytes].
+	MaxStateBytes int
 }
 
 // Kind says what a record held.
@@ -29,8 +37,8 @@ type Kind uint8
 
 // The kinds of message.
 const (
-	Change    Kind = iota // a row, a schema change, or an Unknown event
-	Tombstone             // nothing; it is there for compaction
+	Change    Kind = iota // any event, such as the delete that a lone tombstone stands for
+	Tombstone             // nothing: a tombstone that follows its own delete
 	Heartbeat             // a heartbeat, or either end of a transaction
 	Watermark             // TiCDC's checkpoint
 )
@@ -55,18 +63,27 @@ type Decoder struct {
 	key, value    opened
 	before, after object
 	source        source
+
+	memory *tombstone.Memory
+	table  tombstone.Table // of the last row, whose strings the next mostly repeats
+	shape  []byte          // scratch space for keyShape
 }
 
 // NewDecoder returns a decoder.
 func NewDecoder(c Config) *Decoder {
-	return &Decoder{limits: c.Limits, ticdc: c.TiCDC, placeholder: newPlaceholder(c.Placeholder)}
+	return &Decoder{
+		limits: c.Limits, ticdc: c.TiCDC, placeholder: newPlaceholder(c.Placeholder),
+		memory: tombstone.Restore(c.State, c.Resumed, cmp.Or(c.MaxStateBytes, codec.MaxStateBytes)),
+	}
 }
 
-// Decode decodes one record. It takes the rows' memory from out and may append
-// a notice to it, but leaves adding the event to the caller.
-func (d *Decoder) Decode(key, value Part, out *codec.Output) (m Message, err error) {
+// Decode decodes the record r, whose key and value are given ready to read. It takes
+// the rows' memory from out and may append a notice to it, but leaves adding the
+// event to the caller.
+func (d *Decoder) Decode(r *codec.Record, key, value Part, out *codec.Output) (m Message, err error) {
 	defer d.release()
 	d.room = d.limits.MessageBytes
+	afterDelete := d.memory.Visit(r.Offset, key.Raw)
 	if err := d.open(&d.value, value); err != nil {
 		if value.Avro == nil && len(value.Raw) > 0 && value.Raw[0] <= 3 {
 			return m, otherFormat("binary data, such as Avro")
@@ -74,12 +91,17 @@ func (d *Decoder) Decode(key, value Part, out *codec.Output) (m Message, err err
 		return m, fmt.Errorf("bad Debezium value: %w", err)
 	}
 	m.Event.Raw, m.Event.Size = value.Raw, len(value.Raw)
-	if d.value.typ == jsonscan.Null {
+	switch {
+	case d.value.typ != jsonscan.Null:
+		if err := d.message(&m, key, out); err != nil {
+			return m, err
+		}
+	case afterDelete:
 		m.Kind = Tombstone
-		return m, nil
-	}
-	if err := d.message(&m, key, out); err != nil {
-		return m, err
+	default:
+		if err := d.loneTombstone(&m.Event, r, key, out); err != nil {
+			return m, fmt.Errorf("a tombstone is all that is left of a delete, and %w", err)
+		}
 	}
 	if d.room < 0 {
 		return m, &codec.LimitError{What: "the size in bytes of a message's values", Setting: "Limits.MessageBytes", Limit: d.limits.MessageBytes}
@@ -135,10 +157,10 @@ func (d *Decoder) message(m *Message, key Part, out *codec.Output) error {
 		truncate(e)
 		return nil
 	case "m":
-		if fromTiCDC {
-			m.Kind = Watermark
+		if !fromTiCDC {
+			return d.logMessage(e)
 		}
-		if fromTiCDC && e.Source.Sequence == 0 {
+		if m.Kind = Watermark; e.Source.Sequence == 0 {
 			return errors.New("bad Debezium value: a watermark has no source.commit_ts")
 		}
 		return nil

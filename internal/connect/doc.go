@@ -2,13 +2,14 @@
 //
 // A format keeps one [Decoder] for each partition, and appends what it returns:
 //
-//	m, err := d.Decode(connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}, out)
+//	m, err := d.Decode(&r, connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}, out)
 //	switch m.Kind {
 //	case connect.Change: // a row, a schema change or an Unknown event
 //		err = out.Add(&m.Event)
 //	case connect.Watermark: // m.Event.Source holds its time and sequence
 //	}
 //
+// It also stores [Decoder.State], which lets a tombstone be read after a restart.
 // [Config.TiCDC] selects TiCDC's flavour of the envelope.
 //
 // JSON may come with or without the converter's schema wrapper. Avro data is

@@ -35,7 +35,11 @@ func (d *Decoder) documents(e *codec.Event, before, after []byte) (err error) {
 		return fmt.Errorf("the %s has no after", e.Op)
 	}
 	e.Before, e.After = codec.Document(before), codec.Document(after)
+	return d.documentKey(e, first(after, before))
+}
 
+// documentKey sets e.Key from the open key, or else from the document, which may be nil.
+func (d *Decoder) documentKey(e *codec.Event, document []byte) error {
 	var id []byte
 	if text := d.key.get("id"); jsonscan.TypeOf(text) == jsonscan.String {
 		id = jsonscan.Text(text)
@@ -43,7 +47,7 @@ func (d *Decoder) documents(e *codec.Event, before, after []byte) (err error) {
 			return fmt.Errorf("in the key's id: %w", err)
 		}
 	} else {
-		id = jsonscan.Member(first(after, before), "_id")
+		id = jsonscan.Member(document, "_id")
 	}
 	if id != nil {
 		e.Key = codec.Document(slices.Concat([]byte(`{"_id":`), id, []byte("}")))

@@ -23,6 +23,7 @@ func (d *Decoder) change(e *codec.Event, key Part, before, after []byte, out *co
 	foreignKey := err != nil || d.key.typ == jsonscan.Missing
 	if foreignKey {
 		d.key.reset()
+		d.key.schema = nil
 	}
 
 	if d.source.isMongo() {
@@ -45,6 +46,7 @@ func (d *Decoder) change(e *codec.Event, key Part, before, after []byte, out *co
 		out.Signal(codec.Signal{Kind: codec.Notice, Notice: codec.UnknownKey, Table: e.Table,
 			Text: "a record's key cannot be read, so its event has none; " + keyAdvice})
 	}
+	d.remember(e, key)
 	return nil
 }
 

@@ -19,7 +19,7 @@ type source struct {
 
 // fields holds the text of the block's members; nil for one that is null or missing.
 type fields struct {
-	connector, snapshot           []byte
+	connector, producer, snapshot []byte
 	db, schema, table, collection []byte
 	millis, micros, nanos         []byte
 
@@ -35,6 +35,8 @@ func (f *fields) slot(name []byte) *[]byte {
 	switch string(name) {
 	case "connector":
 		return &f.connector
+	case "name":
+		return &f.producer
 	case "snapshot":
 		return &f.snapshot
 	case "db":
@@ -165,7 +167,9 @@ func appendHex(dst []byte, n uint64) []byte {
 	return append(dst, "0123456789ABCDEF"[n%16])
 }
 
-func (f *fields) isMongo() bool { return string(f.connector) == "mongodb" }
+const mongoConnector = "mongodb"
+
+func (f *fields) isMongo() bool { return string(f.connector) == mongoConnector }
 
 func (f *fields) isMySQL() bool {
 	return string(f.connector) == "mysql" || string(f.connector) == "mariadb" || string(f.connector) == "TiCDC"
