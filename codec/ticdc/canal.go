@@ -26,6 +26,9 @@ func CanalJSON(options ...Option) codec.Format {
 // Canal returns the format of Alibaba Canal's flat JSON messages, which
 // [CanalJSON] is modelled on. It has no checkpoints, so the consumer needs
 // CheckpointEvery, and nothing to tell a repeat by.
+//
+// An XACOMMIT gives no event, and nor does the QUERY that quotes a statement before
+// its rows. An XAROLLBACK is [codec.Unknown], since it undoes rows that were sent.
 func Canal(options ...Option) codec.Format {
 	return protocol{name: "canal"}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) { return &canalDecoder{base: b}, nil })
 }
@@ -105,15 +108,23 @@ func (d *canalDecoder) Decode(_ context.Context, r codec.Record, out *codec.Outp
 		e.Source.Time = time.UnixMilli(millis).UTC()
 	}
 	e.Source.Position = string(jsonscan.Text(m.gtid))
-	if e.Op == codec.Unknown && !isTrue(m.isDDL) {
-		e.Table = tableName(jsonscan.Text(m.database), jsonscan.Text(m.table))
-		return out.Add(&e)
+	isDDL := isTrue(m.isDDL)
+	if e.Op == codec.Unknown && !isDDL {
+		switch m.statement() {
+		case noChange:
+			return nil
+		case schemaChange:
+			isDDL = true
+		default:
+			e.Table = tableName(jsonscan.Text(m.database), jsonscan.Text(m.table))
+			return out.Add(&e)
+		}
 	}
 	ts, stub, err := canalExtension(m.extension)
 	if err != nil {
 		return err
 	}
-	if !isTrue(m.isDDL) {
+	if !isDDL {
 		d.stamp(&e, ts)
 		return d.rows(&e, &m, stub, out)
 	}
@@ -146,6 +157,9 @@ func canalExtension(object []byte) (ts uint64, s stub, err error) {
 
 // rows adds an event like common for each row of m.
 func (d *canalDecoder) rows(common *codec.Event, m *canalMessage, stub stub, out *codec.Output) error {
+	if isNil(m.data) && len(jsonscan.Text(m.sql)) > 0 {
+		return errors.New("the change is a statement with no rows; set binlog_format=ROW on the source")
+	}
 	s, err := d.schema(m)
 	if err != nil {
 		return err
