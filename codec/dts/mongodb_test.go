@@ -77,8 +77,24 @@ func TestMongoDBSplitEvents(t *testing.T) {
 	}
 	s.Expect(whole+"; resend", fragments[2], fragments[1])
 	codectest.New(t, dts.MongoDB()).Refuses("fragment 2 of 3", fragments[0], fragments[2])
-	codectest.New(t, dts.MongoDB()).Expect("orphan-parts", fragments[2])
-	codectest.New(t, dts.MongoDB()).Restart().Expect("", fragments[1:]...)
+}
+
+func TestMongoDBFragmentsWithoutTheirStart(t *testing.T) {
+	const headless = "without those before it"
+	at := func(offset int64) *codectest.Stream { return codectest.New(t, dts.MongoDB()).Skip(offset) }
+	at(5).Expect("orphan-parts", fragments[2])
+	at(5).Restart().Expect("", fragments[1:]...)
+	at(0).Refuses(headless, fragments[2])
+	at(5).Refuses(headless, values(insert)[0], fragments[2])
+	at(5).Restart().Refuses(headless, fragments[2], values(`{"_id":{"_data":"B2"},"splitEvent":{"fragment":2,"of":2}}`)[0])
+}
+
+func TestMongoDBEventAfterAMissingFragmentIsKept(t *testing.T) {
+	next := `{"_id":{"_data":"B1"},` + insert[1:]
+	codectest.New(t, dts.MongoDB()).Expect("loss; "+inserted, fragments[0], values(next)[0])
+	codectest.New(t, dts.MongoDB()).Expect("loss; "+inserted, fragments[0],
+		values(`{"splitEvent":{"fragment":1,"of":2},` + next[1:])[0], values(`{"_id":{"_data":"B2"},"splitEvent":{"fragment":2,"of":2}}`)[0])
+	codectest.New(t, dts.MongoDB()).Refuses("fragment 2 of 3", fragments[0], values(`{"_id":{"_data":"B1"},"operationType":"insert","fullDocument":"s3cret"}`)[0])
 }
 
 func TestRowsAroundTheSizeLimits(t *testing.T) {

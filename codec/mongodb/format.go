@@ -20,14 +20,17 @@ import (
 // ChangeEvents returns the format "mongodb": change events in canonical, relaxed
 // or legacy Extended JSON, bare or as Kafka Connect's JsonConverter wraps them.
 //
-// The stream has no checkpoints, so the consumer needs CheckpointEvery. An empty
-// value is a tombstone and gives no event. An invalidate event raises a
-// [codec.Dropped] notice, since the connector goes on with a new stream.
+// The stream has no checkpoints, so the consumer needs CheckpointEvery. An
+// invalidate event raises a [codec.Dropped] notice, since the connector goes on
+// with a new stream.
+//
+// A record with no value is a heartbeat if its key is a resume token, and gives no
+// event. If its key is a document's, it is a Delete, unless it follows its own delete.
 func ChangeEvents() codec.Format {
 	return codec.Format{
 		Name: "mongodb",
 		NewDecoder: func(o codec.Options) (codec.Decoder, error) {
-			return changestream.New(changestream.Connector{}, o), nil
+			return changestream.NewConnector(o), nil
 		},
 	}
 }

@@ -31,11 +31,13 @@ func TestChangeEvents(t *testing.T) {
 			t.Errorf("%+v", got)
 		}
 	}
-	s.Expect("dropped; unknown", codectest.Values("", `{"operationType":"invalidate"}`, `{"type":"checkpoint"}`)...)
+	s.Expect("dropped; unknown", codectest.Values(`{"operationType":"invalidate"}`, `{"type":"checkpoint"}`)...)
 	s.Refuses("--format", codectest.Values(`{"op":"c","source":{},"after":"s3cret"}`)...)
 }
 
-func FuzzChangeEvents(f *testing.F) { codectest.Fuzz(f, mongodb.ChangeEvents(), spellings...) }
+func FuzzChangeEvents(f *testing.F) {
+	codectest.Fuzz(f, mongodb.ChangeEvents(), append(spellings, codec.Record{Key: []byte(documentKey)})...)
+}
 
 func ExampleRow() {
 	var out codec.Output

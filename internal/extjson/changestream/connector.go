@@ -5,18 +5,37 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
+	"github.com/milepost-cdc/milepost/internal/tombstone"
 )
 
-// Connector is the dialect of MongoDB's Kafka source connector, and of any
+// NewConnector returns a decoder for MongoDB's Kafka source connector, and for any
 // producer that writes one change event to a record.
-type Connector struct{}
+func NewConnector(o codec.Options) codec.Stateful {
+	memory := tombstone.Restore(o.State, o.Resumed, codec.MaxStateBytes)
+	return connectorStream{New(connector{memory}, o), memory}
+}
+
+type connectorStream struct {
+	*Stream
+	memory *tombstone.Memory
+}
+
+// State implements [codec.Stateful].
+func (c connectorStream) State() []byte { return c.memory.State() }
+
+// connector is the [Dialect] of [NewConnector].
+type connector struct{ memory *tombstone.Memory }
 
 // Decode implements [Dialect].
-func (Connector) Decode(s *Stream, r *codec.Record, out *codec.Output) error {
-	if len(r.Value) == 0 { // a tombstone, or a heartbeat
-		return nil
+func (c connector) Decode(s *Stream, r *codec.Record, out *codec.Output) error {
+	afterDelete := c.memory.Visit(r.Offset, r.Key)
+	if len(r.Value) == 0 {
+		return c.valueless(s, r, afterDelete, out)
 	}
 	m, err := s.Parse(r.Value)
+	if err == nil && m.isNull() {
+		return c.valueless(s, r, afterDelete, out)
+	}
 	if err == nil && (m.OperationType == nil && m.SplitEvent == nil || jsonscan.TypeOf(m.ID) == jsonscan.String) {
 		m, err = s.unwrap(m)
 	}
@@ -24,6 +43,12 @@ func (Connector) Decode(s *Stream, r *codec.Record, out *codec.Output) error {
 		return err
 	}
 	outcome, err := s.Deliver(m, r, out)
+	if e := outcome.Event; e != nil && e.Op != codec.Unknown && e.Op != codec.DDL {
+		c.memory.Learn(tombstone.Table{Name: e.Table})
+		if e.Op == codec.Delete {
+			c.memory.Deleted(r.Key)
+		}
+	}
 	if outcome.Invalidated {
 		notice(out, codec.Dropped, "MongoDB invalidated the change stream, after a drop or a rename; check that its producer starts a new one")
 	}
@@ -33,12 +58,7 @@ func (Connector) Decode(s *Stream, r *codec.Record, out *codec.Output) error {
 // unwrap undoes what Kafka Connect's JsonConverter does to an event. It returns
 // m itself if that holds none.
 func (s *Stream) unwrap(m *Message) (*Message, error) {
-	value := m.Raw
-	inner := value[jsonscan.Space(value, 0):]
-	if m.Members == 2 && jsonscan.Member(value, "schema") != nil {
-		inner = jsonscan.Member(value, "payload")
-	}
-	inner, err := s.unquote(inner)
+	inner, err := s.unquote(payload(m.Raw, m.Members))
 	if err != nil {
 		return nil, err
 	}

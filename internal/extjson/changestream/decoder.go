@@ -39,6 +39,9 @@ func New(d Dialect, o codec.Options) *Stream {
 // Decode implements [codec.Decoder].
 func (s *Stream) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
 	s.record = r
+	if r.Offset == 0 {
+		s.split.started = true // no event began before the partition did
+	}
 	err := s.dialect.Decode(s, &s.record, out)
 	s.record, s.message = codec.Record{}, Message{} // an idle decoder keeps no fetch buffer alive
 	return err
@@ -74,10 +77,24 @@ type Outcome struct {
 // Deliver appends the change that the parsed record r holds or completes.
 func (s *Stream) Deliver(m *Message, r *codec.Record, out *codec.Output) (Outcome, error) {
 	token := s.source.token(m.ID)
+	unfinished, loss := s.split.overtaken(m, token)
+	if loss == nil {
+		return s.accept(m, token, r, out)
+	}
+	// The record itself may be good, so the loss is a signal. An error discards
+	// signals, and must then carry the loss.
+	out.Signal(codec.Signal{Kind: codec.Loss, Text: loss.Error() + "; read that document again from the source"})
+	outcome, err := s.accept(m, token, r, out)
+	if err != nil {
+		err = giveUp(unfinished, fmt.Errorf("%w, and the next record is bad: %w", loss, err))
+	}
+	return outcome, err
+}
+
+// accept is Deliver, once no earlier event is left unfinished.
+func (s *Stream) accept(m *Message, token string, r *codec.Record, out *codec.Output) (Outcome, error) {
 	if m.SplitEvent == nil {
-		if err := s.split.whole(m, token); err != nil {
-			return Outcome{}, err
-		}
+		s.split.whole(m, token)
 		return s.deliver(m, token, out)
 	}
 	parts, merged, err := s.split.add(m, token, r, s.limits, out)

@@ -19,7 +19,8 @@ import (
 // highest seen is a resend, and any other shows that the stream has moved on.
 type assembler struct {
 	resumed bool
-	started bool   // the start of an event was seen, so no later tail is headless
+	started bool   // reading is past any event that it began inside, so no fragment may lack its start
+	skipped int64  // the number of the last fragment that was skipped because reading began inside its event
 	highest string // of the tokens that were accepted
 
 	parts  []codec.Record // copies of the open event's fragments
@@ -36,16 +37,32 @@ func (a *assembler) held() (codec.Hold, bool) {
 	return codec.Hold{Offset: a.parts[0].Offset, Bytes: a.bytes, Reason: "the rest of a split change event"}, true
 }
 
+// overtaken gives up the open event if m begins a later one, since the rest of it
+// will then never come. It returns the fragments, and an error that says which is missing.
+func (a *assembler) overtaken(m *Message, token string) ([]codec.Record, error) {
+	if a.parts == nil {
+		return nil, nil
+	}
+	var later bool
+	switch {
+	case m.SplitEvent == nil:
+		later = m.OperationType != nil && token > a.last
+	case count(m.SplitEvent, "fragment") == 1:
+		// Without a token, only the same bytes show a resend.
+		later = token > a.last || token == "" && !bytes.Equal(m.Raw, a.bodies[0])
+	}
+	if !later {
+		return nil, nil
+	}
+	err := a.missing()
+	return a.release(), err
+}
+
 // whole notes a message that is not a fragment.
-func (a *assembler) whole(m *Message, token string) error {
-	if m.OperationType == nil || token == "" {
-		return nil
+func (a *assembler) whole(m *Message, token string) {
+	if m.OperationType != nil && (token != "" || m.IsChange()) {
+		a.started, a.highest = true, max(a.highest, token)
 	}
-	if a.parts != nil && token > a.last {
-		return a.missing()
-	}
-	a.started, a.highest = true, max(a.highest, token)
-	return nil
 }
 
 // add takes a fragment. With the last, it returns the earlier ones and the event.
@@ -54,25 +71,24 @@ func (a *assembler) add(m *Message, token string, r *codec.Record, limits codec.
 	switch {
 	case n < 1 || n > of:
 		return nil, nil, giveUp(a.release(), errors.New("splitEvent is not a fragment's number and a count"))
-	case n == 1 && a.parts != nil && token > a.last:
-		return nil, nil, a.missing()
 	case n == 1:
 		if a.release() != nil {
 			notice(out, codec.Resend, "a split change event began again; its earlier fragments were replaced")
 		}
 		a.started, a.of = true, of
 	case n == int64(len(a.parts))+1 && of == a.of && sameEvent(a.last, token):
-	case !a.started:
+	case !a.started && (a.skipped == 0 || n > a.skipped && of == a.of && sameEvent(a.last, token)):
 		if !a.resumed {
 			notice(out, codec.OrphanParts, "reading began inside a split change event; the rest of it was skipped")
 		}
-		a.highest = max(a.highest, token)
+		a.skipped, a.of, a.last, a.highest = n, of, token, max(a.highest, token)
 		return nil, nil, nil
 	case token != "" && token <= a.highest && (a.parts == nil || token <= a.last):
 		notice(out, codec.Resend, "a fragment of a split change event came again, and was skipped")
 		return nil, nil, nil
 	case a.parts != nil:
-		return nil, nil, a.missing()
+		err := a.missing()
+		return nil, nil, giveUp(a.release(), err)
 	default:
 		return nil, nil, fmt.Errorf("fragment %d of %d of a split change event came without those before it", n, of)
 	}
@@ -114,8 +130,7 @@ func sameEvent(last, next string) bool {
 }
 
 func (a *assembler) missing() error {
-	err := fmt.Errorf("fragment %d of %d of the split change event at offset %d is missing", len(a.parts)+1, a.of, a.parts[0].Offset)
-	return giveUp(a.release(), err)
+	return fmt.Errorf("fragment %d of %d of the split change event at offset %d is missing", len(a.parts)+1, a.of, a.parts[0].Offset)
 }
 
 func (a *assembler) release() []codec.Record {
