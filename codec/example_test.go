@@ -26,7 +26,7 @@ func (d lines) Decode(_ context.Context, r codec.Record, out *codec.Output) erro
 }
 
 func ExampleFormat() {
-	format := codec.Format{Name: "lines", Checkpoints: true, NewDecoder: func(codec.Options) (codec.Decoder, error) {
+	format := codec.Format{Name: "lines", Checkpoints: true, SharedKeys: true, NewDecoder: func(codec.Options) (codec.Decoder, error) {
 		return lines{codec.NewColumns([]codec.Column{{Name: "id", Key: true}})}, nil
 	}}
 	reader, err := codec.NewReader(format, codec.Options{})

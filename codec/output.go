@@ -53,8 +53,9 @@ const (
 	Rollback
 	// Notice tells the application of something odd.
 	Notice
-	// Loss says that the producer's own numbering shows missing changes. The
-	// decoder goes on as if the application had accepted the loss.
+	// Loss says that changes may be missing, as the producer's own numbering or an
+	// unfinished split message shows. The decoder goes on as if the application had
+	// accepted the loss.
 	Loss
 	// Invalidate says that the subscription is dead from here on.
 	Invalidate
@@ -69,7 +70,6 @@ const (
 	OversizedRow NoticeKind = "oversized-row" // a row is at or above that size
 	Resend       NoticeKind = "resend"        // the producer went back and sent something again
 	OrphanParts  NoticeKind = "orphan-parts"  // reading began inside a split message
-	SourceReset  NoticeKind = "source-reset"  // the source may have skipped changes
 	Dropped      NoticeKind = "dropped"       // a drop, rename or invalidate may have ended the stream
 	UnknownKey   NoticeKind = "unknown-key"   // the source could not tell which row changed
 )

@@ -34,7 +34,7 @@ func JSON(options ...Option) codec.Format {
 		set(&s)
 	}
 	roles, err := s.names.roles()
-	return codec.Format{Name: name, NewDecoder: func(o codec.Options) (codec.Decoder, error) {
+	return codec.Format{Name: name, SharedKeys: true, NewDecoder: func(o codec.Options) (codec.Decoder, error) {
 		return &decoder{
 			settings: s, roles: roles, syntax: jsonscan.Syntax{MaxDepth: o.Limits.Depth},
 			model: restore(o.State), layouts: map[string]*codec.Columns{},

@@ -12,7 +12,8 @@ import (
 //
 // It reassembles split messages for each ShardId, and no commit passes an
 // unfinished one. It follows the ps header, also across restarts: a gap is data
-// loss, and what is sent again under an old number is flagged [codec.Repeat].
+// loss, and what is sent again under an old number is flagged [codec.Repeat]. A
+// split message that the producer leaves unfinished is data loss too.
 func Protobuf() codec.Format {
 	return sqlFormat("dts-protobuf", func(o codec.Options) codec.Decoder {
 		d := &protobufDecoder{limits: o.Limits, resumed: o.Resumed}
@@ -23,12 +24,13 @@ func Protobuf() codec.Format {
 
 type protobufDecoder struct {
 	stream
-	limits  codec.Limits
-	resumed bool
+	limits   codec.Limits
+	resumed  bool
+	fromZero bool // reading began at offset 0, so not inside a message
 
 	splitting []*shard // those with an unfinished message, oldest first
-	// gaps are losses that are yet to be reported, since their record may fail.
-	gaps []string
+	// losses are yet to be reported, since the record that showed them may fail.
+	losses []string
 }
 
 // envelope is one record: a message, or one part of it.
@@ -66,17 +68,21 @@ func parseEnvelope(value []byte) (env envelope, err error) {
 }
 
 func (d *protobufDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
+	d.fromZero = d.fromZero || r.Offset == 0
 	if err := d.enter(&r); err != nil {
 		return err
 	}
 	err := d.decode(&r, out)
 	if d.raw = nil; err == nil {
-		d.gaps = nil
+		d.losses = nil
 	}
 	return err
 }
 
 func (d *protobufDecoder) decode(r *codec.Record, out *codec.Output) error {
+	for _, text := range d.losses {
+		out.Signal(codec.Signal{Kind: codec.Loss, Text: text})
+	}
 	step, err := d.follow(r, out)
 	if err != nil {
 		return err
@@ -94,6 +100,14 @@ func (d *protobufDecoder) decode(r *codec.Record, out *codec.Output) error {
 		return &codec.HeldError{Records: parts, Err: err}
 	}
 	return err
+}
+
+// lose reports a loss, and keeps it for the next record in case this one fails.
+func (d *protobufDecoder) lose(out *codec.Output, text string) {
+	if len(d.losses) < maxShards {
+		d.losses = append(d.losses, text)
+	}
+	out.Signal(codec.Signal{Kind: codec.Loss, Text: text})
 }
 
 var errNoEntry = errors.New("the message holds no entry")

@@ -16,9 +16,8 @@ type sequence struct{ last, highest uint64 }
 
 // step is what a record's ps header says. The zero step says nothing.
 type step struct {
-	ps        uint64
-	seen      bool // the number is not new
-	restarted bool // the numbering began again
+	ps   uint64
+	seen bool // the number is not new
 }
 
 var errSequence = errors.New("the ps header is not a number")
@@ -33,28 +32,29 @@ func (d *protobufDecoder) follow(r *codec.Record, out *codec.Output) (step, erro
 	}
 	switch {
 	case s.ps == 0:
-	case sh.highest == 0 || s.ps == 1:
-		s.restarted, sh.highest = sh.highest > 0, s.ps
+	case sh.highest == 0:
+		sh.highest = s.ps
+	case s.ps == 1:
+		// Tencent's own consumer takes this for a fresh start, and a restarted task
+		// is documented to go back to its last checkpoint.
+		sh.notice(out, codec.Resend, fmt.Sprintf("the producer's numbering began again after %d; a task that was restarted sends again "+
+			"from its last checkpoint, but if it was reset, compare with the source", sh.last))
+		sh.highest = 1
 	case s.ps <= sh.highest:
 		if s.seen, d.flags = true, codec.Repeat; s.ps <= sh.last {
 			sh.notice(out, codec.Resend, fmt.Sprintf(
 				"the producer's numbering went back from %d to %d, as after a restart of the task; what it sends again is delivered, flagged as a repeat", sh.last, s.ps))
 		}
 	case s.ps-1 > sh.highest:
-		if len(d.gaps) < maxShards {
-			d.gaps = append(d.gaps, fmt.Sprintf("records %d-%d of the producer's numbering are missing%s; "+
-				"Tencent's remedy is to reset the subscription", sh.highest+1, s.ps-1, sh.label()))
-		}
+		d.lose(out, fmt.Sprintf("records %d-%d of the producer's numbering are missing%s; "+
+			"Tencent's remedy is to reset the subscription", sh.highest+1, s.ps-1, sh.label()))
 		d.abandon(sh)
-		sh.highest, sh.synced = s.ps, false
+		sh.highest, sh.tail = s.ps, tail{afterLoss: true}
 	default:
 		sh.highest = s.ps
 	}
 	if s.ps > 0 {
 		sh.last = s.ps
-	}
-	for _, gap := range d.gaps {
-		out.Signal(codec.Signal{Kind: codec.Loss, Text: gap})
 	}
 	return s, nil
 }

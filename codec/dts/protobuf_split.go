@@ -1,6 +1,7 @@
 package dts
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,43 @@ type assembly struct {
 	bytes int    // of memory
 }
 
+// tail follows the parts of the one message whose start may rightly be unread: the
+// message that reading began inside, or that a reported gap cut into.
+type tail struct {
+	over         bool   // a later message has begun, so no part may lack its start
+	afterLoss    bool   // it follows a gap
+	index, total uint32 // of the last part that was skipped; zero before the first
+}
+
+// skips reports whether env, whose start was not read, is a part of that message.
+func (d *protobufDecoder) skips(t *tail, env envelope, s step) bool {
+	switch {
+	case t.over, d.fromZero && !t.afterLoss:
+		return false
+	case s.ps > 0 && s.ps <= uint64(env.index): // the producer has not numbered enough records for its start
+		return false
+	case t.total > 0 && (env.total != t.total || env.index <= t.index):
+		return false
+	}
+	t.index, t.total = env.index, env.total
+	return true
+}
+
+// interrupt gives up the shard's unfinished message, because env begins another.
+// Only an old number or the same first part shows that it is being sent again.
+func (d *protobufDecoder) interrupt(sh *shard, env envelope, s step, out *codec.Output) {
+	total := sh.split.total
+	parts := d.abandon(sh)
+	first, _ := parseEnvelope(parts[0].Value) // it was checked on arrival
+	if s.seen || env.total == total && bytes.Equal(env.data, first.data) {
+		sh.notice(out, codec.Resend, fmt.Sprintf(
+			"the producer began again before it had finished the split message from offset %d, whose %d parts are dropped", parts[0].Offset, len(parts)))
+		return
+	}
+	d.lose(out, fmt.Sprintf("the split message from offset %d ends after %d of its %d parts%s, and nothing shows that it will be sent again; "+
+		"compare with the source", parts[0].Offset, len(parts), total, sh.label()))
+}
+
 // assemble returns the message that r holds or completes, if any, and the
 // earlier parts that the decoder no longer holds.
 func (d *protobufDecoder) assemble(r *codec.Record, env envelope, s step, out *codec.Output) (message []byte, parts []codec.Record, err error) {
@@ -25,26 +63,19 @@ func (d *protobufDecoder) assemble(r *codec.Record, env envelope, s step, out *c
 	have := uint32(len(a.parts))
 	switch {
 	case env.index == 0:
-		sh.synced = true
-		if have > 0 && env.total == 1 && !s.seen && !s.restarted {
-			err = fmt.Errorf("the split message from offset %d ends after %d of its %d parts", a.parts[0].Offset, have, a.total)
-			return nil, d.abandon(sh), err
-		}
-		if have > 0 {
-			sh.notice(out, codec.Resend, fmt.Sprintf(
-				"the producer began again before it had finished the split message from offset %d, whose %d parts are dropped", a.parts[0].Offset, have))
-			d.abandon(sh)
+		if sh.tail.over = true; have > 0 {
+			d.interrupt(sh, env, s, out)
 		}
 		if env.total == 1 {
 			return env.data, nil, nil
 		}
 		a.total, d.splitting = env.total, append(d.splitting, sh)
-	case have > 0 && env.index == have && env.total == a.total && (!s.seen || s.ps == a.ps+1):
+	case have > 0 && env.index == have && env.total == a.total && (s.ps == a.ps+1 || !s.seen && s.ps != 1):
 	case s.seen:
 		sh.notice(out, codec.Resend, "a part of a split message came again without its start, and is skipped")
 		return nil, nil, nil
-	case !sh.synced:
-		if !d.resumed {
+	case d.skips(&sh.tail, env, s):
+		if !d.resumed && !sh.tail.afterLoss {
 			sh.notice(out, codec.OrphanParts, "reading began inside a split message, whose remaining parts are skipped")
 		}
 		return nil, nil, nil

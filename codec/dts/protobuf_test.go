@@ -34,8 +34,6 @@ var splitRow = `insert d.t key{"id":1} after{"id":1,"s":"` + strings.Repeat("x",
 func TestSplitMessages(t *testing.T) {
 	p := withoutHeaders(split(t, dtswire.NewEncoder(dtswire.Protobuf), ""))
 	codectest.New(t, dts.Protobuf()).Expect("resend; "+splitRow, p[0], p[0], p[1], p[2])
-	codectest.New(t, dts.Protobuf()).Expect("orphan-parts; "+splitRow, p[2], p[0], p[1], p[2])
-	codectest.New(t, dts.Protobuf()).Restart().Expect(splitRow, p[1], p[2], p[0], p[1], p[2])
 	codectest.Open(t, dts.Protobuf(), codec.Options{Limits: codec.Limits{MessageBytes: 300}}).Refuses("Limits.MessageBytes", p...)
 
 	s := codectest.New(t, dts.Protobuf())
@@ -43,6 +41,42 @@ func TestSplitMessages(t *testing.T) {
 		t.Errorf("a missing part gave %v", held)
 	}
 	s.Refuses("where part 0 was due", p[1])
+}
+
+func TestPartsWithoutTheirStart(t *testing.T) {
+	const headless = "where part 0 was due"
+	at := func(offset int64) *codectest.Stream { return codectest.New(t, dts.Protobuf()).Skip(offset) }
+	p := withoutHeaders(split(t, dtswire.NewEncoder(dtswire.Protobuf), ""))
+	at(5).Expect("orphan-parts; "+splitRow, p[2], p[0], p[1], p[2])
+	at(5).Restart().Expect(splitRow, p[1], p[2], p[0], p[1], p[2])
+	at(0).Refuses(headless, p[1])
+	at(5).Restart().Refuses(headless, p[2], p[1]) // the tail of a second message
+
+	enc := dtswire.NewEncoder(dtswire.Protobuf)
+	a, b, next := split(t, enc, "a"), split(t, enc, "b"), split(t, enc, "a")
+	at(0).Refuses(headless, a[0], b[1])
+	at(5).Expect("orphan-parts; "+splitRow, a[0], b[2], a[1], a[2])
+	at(0).Expect("loss; "+splitRow, a[0], a[2], next[0], next[1], next[2])
+
+	first := p[1]
+	first.Headers = []codec.Header{{Key: "ps", Value: []byte("1")}}
+	at(5).Refuses(headless, first)
+}
+
+func TestUnfinishedMessageIsLossUnlessItIsSentAgain(t *testing.T) {
+	const row = `delete d.t key{"id":1} before{"id":1,"s":null}`
+	for ps, want := range map[uint64]string{6: "loss; " + row, 1: "resend; loss; " + row, 4: "resend; resend; " + row + " repeat"} {
+		s, enc := codectest.New(t, dts.Protobuf()), dtswire.NewEncoder(dtswire.Protobuf)
+		enc.SetSequence("", 5)
+		s.Expect("", split(t, enc, "")[0])
+		enc.SetSequence("", ps)
+		s.Expect(want, encode(t, enc, pairs.Delete(1, nil))...)
+	}
+
+	s, enc := codectest.New(t, dts.Protobuf()), dtswire.NewEncoder(dtswire.Protobuf)
+	s.Expect("", withoutHeaders(split(t, enc, ""))[0])
+	s.Refuses("", codec.Record{Value: marshal(t, &dtspb.Envelope{Version: 1, Total: 1, Data: []byte{0xff}})})
+	s.Expect("loss; "+row, withoutHeaders(encode(t, enc, pairs.Delete(1, nil)))...) // the bad record did not swallow it
 }
 
 func TestSizeIsJudgedAfterReassembly(t *testing.T) {
@@ -71,7 +105,7 @@ func TestSequenceNumbers(t *testing.T) {
 	for _, step := range []struct {
 		ps   uint64
 		want string
-	}{{5, row}, {6, row}, {7, row}, {6, "resend; " + row + " repeat"}, {8, row}, {10, "loss; " + row}, {1, row}, {2, row}, {4, "loss; " + row}} {
+	}{{5, row}, {6, row}, {7, row}, {6, "resend; " + row + " repeat"}, {8, row}, {10, "loss; " + row}, {1, "resend; " + row}, {2, row}, {4, "loss; " + row}} {
 		enc.SetSequence("", step.ps)
 		s = s.Restart()
 		s.Expect(step.want, encode(t, enc, pairs.Delete(1, nil))...)

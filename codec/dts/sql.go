@@ -18,6 +18,7 @@ func sqlFormat(name string, newDecoder func(codec.Options) codec.Decoder) codec.
 		Checkpoints:    true,
 		CheckpointHint: "DTS writes one every 10 seconds while its task runs; check the task's state, and that the format is the task's",
 		Transactions:   true,
+		SharedKeys:     true, // Tencent does not say what a record's key is
 		Service:        service,
 	}
 }
@@ -66,8 +67,7 @@ type shard struct {
 
 	sequence
 	split assembly
-	// synced reports that the start of a message has been seen, so no part may lack its start.
-	synced bool
+	tail  tail
 }
 
 // stream turns entries into events and signals.

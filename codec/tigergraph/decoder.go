@@ -80,7 +80,7 @@ func (d *decoder) Decode(_ context.Context, r codec.Record, out *codec.Output) e
 	case repeated:
 		e.Flags |= codec.Repeat
 	case reset:
-		out.Signal(codec.Signal{Kind: codec.Notice, Notice: codec.SourceReset, Text: fmt.Sprintf(
+		out.Signal(codec.Signal{Kind: codec.Loss, Text: fmt.Sprintf(
 			"engine partition %d went back to tid %d with a later timestamp, as after a reset of TigerGraph's CDC; "+
 				"changes may have been skipped, so compare with the graph or load it again", id.Partition, id.TID)})
 	}

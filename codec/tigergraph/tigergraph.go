@@ -15,7 +15,7 @@
 // After a failover TigerGraph sends messages again, and these are flagged
 // [codec.Repeat]. Drop them, since Add and Minus must not be applied twice. A
 // position that goes back while the clock goes on is taken for a reset of the
-// capture, and raises a [codec.SourceReset] notice.
+// capture, and is a [codec.Loss], since a reset skips the changes not yet sent.
 package tigergraph
 
 import "github.com/milepost-cdc/milepost/codec"
@@ -39,7 +39,7 @@ const name = "tigergraph"
 // JSON returns the format "tigergraph". The stream has no checkpoints, so the
 // consumer needs CheckpointEvery.
 func JSON() codec.Format {
-	return codec.Format{Name: name, NewDecoder: func(o codec.Options) (codec.Decoder, error) {
+	return codec.Format{Name: name, SharedKeys: true, NewDecoder: func(o codec.Options) (codec.Decoder, error) {
 		return &decoder{restore(o.State), o.Limits}, nil
 	}}
 }

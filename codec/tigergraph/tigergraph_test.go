@@ -40,7 +40,7 @@ func TestRepeatsAndResets(t *testing.T) {
 		{"1|100|10|0|5", "a", "%s repeat"},
 		{"1|100|10|1|0", "a", "%s repeat"},
 		{"1|99|11|0", "a", "%s"},
-		{"1|200|1|0", "a", "source-reset; %s"},
+		{"1|200|1|0", "a", "loss; %s"},
 		{"1|200|2|0", "a", "%s"},
 		{"1|200|1|0", "a", "%s repeat"},
 	} {
