@@ -100,7 +100,7 @@ func parseCaptured(text []byte) (codec.Record, error) {
 // explainCapture quotes nothing, as the library's errors may.
 func explainCapture(err error) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("it is not valid JSON, at byte %d", syntax.Offset)
+		return fmt.Errorf("it is not valid JSON, at byte %d; if the capture was cut short there, remove that line", syntax.Offset)
 	}
 	return errors.New("it is not a captured record: keys and values are base64 or null, partition and offset whole numbers, and timestamp RFC 3339")
 }

@@ -18,7 +18,8 @@ import (
 // console is the two output streams, which many goroutines share.
 type console struct {
 	out, err stream
-	progress bool // a progress line is showing; guarded by err.mu
+	output   *output // what is written to out goes through it
+	progress bool    // a progress line is showing; guarded by err.mu
 }
 
 type stream struct {
@@ -34,7 +35,7 @@ func newStream(w io.Writer) stream {
 }
 
 func newConsole(stdout, stderr io.Writer) *console {
-	c := &console{out: newStream(stdout), err: newStream(stderr)}
+	c := &console{out: newStream(stdout), err: newStream(stderr), output: newOutput(stdout)}
 	if c.out.terminal { // otherwise a blocked pipe must not hold up notices
 		c.out.mu = c.err.mu
 	}
@@ -104,22 +105,28 @@ func printable(text string) string {
 
 // Write sends whole lines to standard output.
 func (c *console) Write(lines []byte) (int, error) {
+	if _, err := c.writeLines(lines); err != nil {
+		return 0, err
+	}
+	return len(lines), nil
+}
+
+// writeLines is Write, and returns where the lines end in the output.
+func (c *console) writeLines(lines []byte) (end int64, err error) {
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
 	if c.out.terminal {
 		c.erase()
 	}
-	return c.out.Write(lines)
-}
-
-// sync makes what was written durable, if standard output is a file.
-func (c *console) sync() error {
-	if f, ok := c.out.Writer.(*os.File); ok {
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-			return f.Sync()
+	if c.output.file != nil && c.output.written.Load() == 0 {
+		if note := tornLineNote(c.output.file); note != "" {
+			if _, err := c.output.write([]byte("\n")); err != nil {
+				return 0, err
+			}
+			c.report("note", yellow, note)
 		}
 	}
-	return nil
+	return c.output.write(lines)
 }
 
 // toStderr has nowhere to report its own failure.

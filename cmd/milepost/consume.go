@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
 )
 
@@ -43,7 +42,7 @@ written. Events that --table or --op leave out are committed too.`,
 			if cfg.UntilEnd && c.err.terminal {
 				defer showProgress(c, member)()
 			}
-			return member.Run(cmd.Context(), lines(c, p.appendEvent))
+			return member.Run(cmd.Context(), durableLines(c, p.appendEvent))
 		},
 	}
 	s.connectionFlags(cmd)
@@ -87,7 +86,7 @@ func tailCommand(c *console) *cobra.Command {
 	return cmd
 }
 
-func tail(ctx context.Context, c *console, cfg consumer.Config, limit uint64, line func([]byte, *codec.Event) []byte) error {
+func tail(ctx context.Context, c *console, cfg consumer.Config, limit uint64, line lineFunc) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	return unlessPipeClosed(consumer.Tail(ctx, cfg, lines(c, limited(limit, stop, line))))

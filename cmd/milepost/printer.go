@@ -1,16 +1,13 @@
 package main
 
 import (
-	"context"
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/ddl"
 )
 
@@ -83,68 +80,4 @@ func (p *printer) appendEvent(dst []byte, e *codec.Event) []byte {
 		return append(dst, printableJSON(appendJSON(nil, e, p.topics))+"\n"...)
 	}
 	return append(appendJSON(dst, e, p.topics), '\n')
-}
-
-// lineSink writes a line for each event. Its writes are whole lines, so
-// partitions can share the output.
-type lineSink struct {
-	console *console
-	line    func([]byte, *codec.Event) []byte
-	buffer  []byte
-	dirty   bool
-}
-
-func lines(c *console, line func([]byte, *codec.Event) []byte) consumer.Handler {
-	return func(context.Context, consumer.Partition) (consumer.Sink, error) {
-		return &lineSink{console: c, line: line}, nil
-	}
-}
-
-// writeAt is the size of a pipe's buffer.
-const writeAt = 64 << 10
-
-func (s *lineSink) Write(_ context.Context, events []codec.Event) error {
-	for i := range events {
-		if s.buffer = s.line(s.buffer, &events[i]); len(s.buffer) >= writeAt || i == len(events)-1 && len(s.buffer) > 0 {
-			if _, err := s.console.Write(s.buffer); err != nil {
-				return err
-			}
-			if s.buffer, s.dirty = s.buffer[:0], true; cap(s.buffer) > 16*writeAt {
-				s.buffer = nil
-			}
-		}
-	}
-	return nil
-}
-
-func (s *lineSink) Flush(context.Context) error {
-	if !s.dirty {
-		return nil
-	}
-	s.dirty = false
-	return s.console.sync()
-}
-
-func (*lineSink) Close() error { return nil }
-
-// limited stops a run once line has given so many lines. Zero is no limit.
-func limited(limit uint64, stop func(), line func([]byte, *codec.Event) []byte) func([]byte, *codec.Event) []byte {
-	if limit == 0 {
-		return line
-	}
-	var count atomic.Uint64
-	return func(dst []byte, e *codec.Event) []byte {
-		longer := line(dst, e)
-		if len(longer) == len(dst) {
-			return dst
-		}
-		n := count.Add(1)
-		if n >= limit {
-			stop()
-		}
-		if n > limit {
-			return dst
-		}
-		return longer
-	}
 }
