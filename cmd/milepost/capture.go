@@ -38,7 +38,8 @@ nothing and joins no group. The file holds your data: treat it as you do that.`,
 		},
 	}
 	s.connectionFlags(cmd)
-	s.readingFlags(cmd, fromUsage)
+	s.fromFlag(cmd)
+	s.readingFlags(cmd)
 	cmd.Flags().Uint64Var(&limit, "limit", 0, "stop after `n` records")
 	return cmd
 }

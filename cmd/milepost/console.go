@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -155,13 +156,6 @@ func (c *console) say(line string) {
 	c.toStderr(line + "\n")
 }
 
-// inFlags puts the library's advice in the command's terms.
-var inFlags = strings.NewReplacer(
-	"Config.Format (--format)", "--format", "Config.Retention (--retention)", "--retention", "AlignDDL (--align-ddl)", "--align-ddl",
-	"CheckpointEvery (--checkpoint-every)", "--checkpoint-every", "AcceptDataLoss", "--accept-data-loss", "Limits.MessageBytes", "--max-message",
-	"dts.Scope", "--scope", "ticdc.Compressed", "--compression", "ticdc.TimeZone", "--time-zone", "ticdc.SharedTopic", "--shared-topic",
-)
-
 func (c *console) report(label string, shade colour, text string) {
 	text = label + ": " + printable(inFlags.Replace(text))
 	if c.err.terminal {
@@ -170,11 +164,21 @@ func (c *console) report(label string, shade colour, text string) {
 	c.say(c.err.paint(shade, label) + strings.TrimPrefix(text, label))
 }
 
+// fail reports an error as one line. A panic's stack keeps its own lines, indented below it.
 func (c *console) fail(err error) {
-	c.report("error", red, strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", " "))
+	text, stack, hasStack := strings.Cut(strings.TrimSpace(err.Error()), "\ngoroutine ")
+	c.report("error", red, strings.ReplaceAll(text, "\n", " "))
+	if hasStack {
+		for line := range strings.SplitSeq("goroutine "+stack, "\n") {
+			c.say("  " + printable(strings.ReplaceAll(line, "\t", "    ")))
+		}
+	}
 }
 
 func (c *console) notice(n consumer.Notice) {
+	if child, ok := errors.AsType[childError](n.Err); ok {
+		n.Message += "; " + child.Error()
+	}
 	if n.Count > 1 {
 		n.Message += fmt.Sprintf(" (%d times)", n.Count)
 	}

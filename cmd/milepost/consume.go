@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/spf13/cobra"
 
@@ -11,16 +10,32 @@ import (
 
 func consumeCommand(c *console) *cobra.Command {
 	var s settings
-	var metrics string
+	var metrics, command string
 	p := printer{console: c}
 	cmd := &cobra.Command{
 		Use:   "consume --group G",
 		Short: "Join a group, print events, and commit at checkpoints",
 		Long: `Join a group and print its events: JSON Lines to a pipe or a file, and a short
 line to a terminal. A checkpoint is committed once the events before it are
-written. Events that --table or --op leave out are committed too.`,
+synced to the file, or read from the pipe (on Linux and macOS; elsewhere,
+written to it). Events that --table or --op leave out are committed too.
+
+A pipe's reader may die with lines that it has read and not yet stored. --exec
+closes that gap: it runs a shell command for each batch, with JSON Lines on its
+input, and only exit 0 makes them durable. Commands for different partitions may
+run at once. A batch may come again, after a failure or a restart.
+
+--from applies only to a partition with no commit. Without it, consume begins at
+the log's start, but fails if that has been purged, since the group's commits
+may have expired. --from earliest is the consent to begin there anyway, and
+--from resume never begins without a commit. A time such as -2h is worked out
+anew at each start, so give a service an RFC 3339 time.
+
+A record that the format does not understand may be a change, so it ends the
+run, unless --heartbeat-when matches it or --accept-unknown is given.`,
 		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
   milepost consume --group billing --format dts-mongodb >> orders.jsonl
+  milepost consume --group search --format dts-mongodb --exec ./index.sh
   milepost consume --group audit --format debezium --checkpoint-every 5s`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -28,10 +43,17 @@ written. Events that --table or --op leave out are committed too.`,
 			if err = cmp.Or(err, p.prepare(cfg.Topics)); err != nil {
 				return err
 			}
+			handler := durableLines(c, p.appendEvent)
+			if command != "" {
+				handler = execHandler(c, command, p.appendJSONLine)
+			} else if cmd.Flags().Changed("retry-for") {
+				return usagef("--retry-for applies only to --exec")
+			}
 			member, err := consumer.New(cfg)
 			if err != nil {
 				return err
 			}
+			noteInheritedConsent(c, cmd.Flags(), cfg)
 			if metrics != "" {
 				stop, err := serveMetrics(metrics, cfg.Group, member)
 				if err != nil {
@@ -39,55 +61,28 @@ written. Events that --table or --op leave out are committed too.`,
 				}
 				defer stop()
 			}
-			if cfg.UntilEnd && c.err.terminal {
+			if cfg.UntilEnd && c.err.terminal && command == "" { // a child would write over the line
 				defer showProgress(c, member)()
 			}
-			return member.Run(cmd.Context(), durableLines(c, p.appendEvent))
+			err = member.Run(cmd.Context(), handler)
+			if !cfg.UntilEnd && readerStoppedToo(cmd.Context(), err) {
+				c.report("note", faint, errReaderGone.Error())
+				return nil
+			}
+			return failIfStoppedShort(cmd.Context(), cfg, err)
 		},
 	}
 	s.connectionFlags(cmd)
 	s.groupFlag(cmd)
-	s.readingFlags(cmd, "with no commit: earliest, latest, -2h, ...")
+	s.groupFromFlag(cmd)
+	s.readingFlags(cmd)
+	s.unknownFlags(cmd, "print unknown records, and commit them")
 	s.deliveryFlags(cmd)
 	s.retentionFlags(cmd)
 	p.flags(cmd)
+	parsedFlag(cmd, &command, "exec", "command", "give each batch to this shell command", parseCommand)
+	parsedFlag(cmd, &s.cfg.RetryFor, "retry-for", "duration", "to retry a failed --exec; 0 for no\nretries, or forever (default 30s)", parseRetryFor)
 	parsedFlag(cmd, &s.cfg.SessionTimeout, "session-timeout", "duration", "to evict a silent member (default 45s)", parseDuration)
 	cmd.Flags().StringVar(&metrics, "metrics-addr", "", "serve /metrics and /healthz at `host:port`")
 	return cmd
-}
-
-const fromUsage = "earliest (default), latest, -2h, or RFC 3339"
-
-func tailCommand(c *console) *cobra.Command {
-	var s settings
-	var limit uint64
-	p := printer{console: c}
-	cmd := &cobra.Command{
-		Use:   "tail",
-		Short: "Print events without joining a group",
-		Long:  "Print events. It joins no group and commits nothing, so it is safe beside\nproduction.",
-		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
-  milepost tail --format dts-mongodb --from latest
-  milepost tail --format dts-protobuf --from -2h --table 'shop.*' --op delete`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := s.formatted(cmd, c)
-			if err = cmp.Or(err, p.prepare(cfg.Topics)); err != nil {
-				return err
-			}
-			return tail(cmd.Context(), c, cfg, limit, p.appendEvent)
-		},
-	}
-	s.connectionFlags(cmd)
-	s.readingFlags(cmd, fromUsage)
-	s.deliveryFlags(cmd)
-	p.flags(cmd)
-	cmd.Flags().Uint64Var(&limit, "limit", 0, "stop after `n` events")
-	return cmd
-}
-
-func tail(ctx context.Context, c *console, cfg consumer.Config, limit uint64, line lineFunc) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	return unlessPipeClosed(consumer.Tail(ctx, cfg, lines(c, limited(limit, stop, line))))
 }

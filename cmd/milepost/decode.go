@@ -65,6 +65,7 @@ one or many, on lines or indented. Binary formats need a capture file.`,
 	}
 	s.format.flags(cmd)
 	s.lossFlag(cmd)
+	s.unknownFlags(cmd, "not needed: unknown records are printed")
 	d.flags(cmd)
 	cmd.Flags().BoolVar(&d.capture, "capture", false, "the file is from 'milepost capture'")
 	return cmd
@@ -169,16 +170,24 @@ func (d *fileDecoder) message(ctx context.Context, text []byte, line int) (err e
 	} else if hold.Bytes > maxHeld {
 		return fmt.Errorf("more than %d bytes are waiting for %s", maxHeld, hold.Reason)
 	}
-	return d.deliver(line)
+	return d.deliver(line, d.isHeartbeat(r))
+}
+
+// isHeartbeat applies --heartbeat-when to the record that was just read. The rule never
+// sees a record that gave a change, so a rule that is too wide cannot hide one.
+func (d *fileDecoder) isHeartbeat(r codec.Record) bool {
+	understood := func(e codec.Event) bool { return e.Op != codec.Unknown }
+	return d.cfg.HeartbeatWhen != nil && len(d.out.Events) > 0 && !slices.ContainsFunc(d.out.Events, understood) && d.cfg.HeartbeatWhen(r)
 }
 
 // maxHeld is the consumer's default HeldBytes.
 const maxHeld = 256 << 20
 
-func (d *fileDecoder) deliver(line int) error {
+// deliver prints a record's events, unless it is a heartbeat, and acts on its signals.
+func (d *fileDecoder) deliver(line int, heartbeat bool) error {
 	at := 0
 	for _, s := range append(d.out.Signals, codec.Signal{At: len(d.out.Events)}) {
-		for ; at < s.At; at++ {
+		for ; at < s.At && !heartbeat; at++ {
 			if _, err := d.writer.Write(d.appendEvent(d.writer.AvailableBuffer(), &d.out.Events[at])); err != nil {
 				return err
 			}

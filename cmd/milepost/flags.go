@@ -45,7 +45,7 @@ func complete(cmd *cobra.Command, flag string, values ...string) {
 // applyEnvironment sets each flag that the command line left out from its variable.
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
-		variable := "MILEPOST_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		variable := variableFor(f.Name)
 		// Consent to a seek is given each time.
 		if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !f.Changed && !hasNoEffect(f) && f.Name != "yes" && f.Name != "help" {
 			if bad := f.Value.Set(value); bad != nil && f.Value.Type() == "bool" {
@@ -56,6 +56,28 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+func variableFor(flag string) string {
+	return "MILEPOST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// noteInheritedConsent names each variable that lets a commit pass something in doubt.
+// It may have been exported for another command, and forgotten.
+func noteInheritedConsent(c *console, flags *pflag.FlagSet, cfg consumer.Config) {
+	for _, consent := range []struct {
+		flag  string
+		given bool
+	}{
+		{"accept-data-loss", cfg.AcceptDataLoss},
+		{"accept-unknown", cfg.AcceptUnknown},
+		{"heartbeat-when", cfg.HeartbeatWhen != nil},
+		{"from", cfg.Start != consumer.ResumeOnly()},
+	} {
+		if f := flags.Lookup(consent.flag); consent.given && !f.Changed && f.Value.String() != "" {
+			c.report("note", faint, fmt.Sprintf("%s in the environment sets --%s=%s", variableFor(f.Name), f.Name, f.Value))
+		}
+	}
 }
 
 // flagError lists the flags that there are, after one that there is not.
@@ -82,6 +104,7 @@ func flagFor(field string) string {
 		"Brokers": "--brokers", "Topics": "--topic", "Group": "--group", "Format": "--format", "User": "--user",
 		"Password": "MILEPOST_PASSWORD (or --password-file)", "Mechanism": "--mechanism", "CheckpointEvery": "--checkpoint-every",
 		"AlignDDL": "--align-ddl", "SessionTimeout": "--session-timeout", "Retention.Age": "--retention",
+		"Retention.Tombstones": "--tombstone-retention", "RetryFor": "--retry-for",
 	}[field], field)
 }
 
@@ -127,6 +150,18 @@ func parseStart(text string) (consumer.Start, error) {
 	return consumer.Start{}, errors.New("want earliest, latest, a time ago such as -2h, or an RFC 3339 time with its zone such as 2026-05-01T08:30:00Z")
 }
 
+// parseGroupStart also accepts resume, which means nothing without a group's commits.
+func parseGroupStart(text string) (consumer.Start, error) {
+	if strings.EqualFold(text, "resume") {
+		return consumer.ResumeOnly(), nil
+	}
+	start, err := parseStart(text)
+	if err != nil {
+		return start, fmt.Errorf("%w; or resume", err)
+	}
+	return start, nil
+}
+
 func parseZone(text string) (*time.Location, error) {
 	if t, err := time.Parse("Z07:00", text); err == nil {
 		_, offset := t.Zone()
@@ -150,7 +185,10 @@ func oneOf(words ...string) func(string) (string, error) {
 }
 
 // sharedFlags are those that a script may pass to every command.
-var sharedFlags = []string{"group", "until-end", "checkpoint-every", "retention", "session-timeout", "accept-data-loss", "align-ddl", "metrics-addr"}
+var sharedFlags = []string{
+	"group", "until-end", "checkpoint-every", "retention", "tombstone-retention", "session-timeout",
+	"accept-data-loss", "accept-unknown", "heartbeat-when", "align-ddl", "metrics-addr",
+}
 
 const noEffect = "no-effect"
 

@@ -75,14 +75,14 @@ func errNoFormat() error {
 
 func (s *formatSettings) flags(cmd *cobra.Command) {
 	f := cmd.Flags()
-	parsedFlag(cmd, &s.name, "format", "name", wrap(strings.Join(formatNames(), ", "), 44, ""), oneOf(formatNames()...))
-	parsedFlag(cmd, &s.checkpoint, "checkpoint-when", "rule", "dts-mongodb: what marks a checkpoint, as\nmember=value or header:name=value", parseCheckpointRule)
-	f.StringVar(&s.scope, "scope", "", "dts-mongodb: the subscribed `db[.coll]`")
+	parsedFlag(cmd, &s.name, "format", "name", wrap(strings.Join(formatNames(), ", "), 41, ""), oneOf(formatNames()...))
+	parsedFlag(cmd, &s.checkpoint, "checkpoint-when", "rule", "dts-mongodb: what marks a checkpoint, as\nmember=value or header:name=value", parseRecordRule)
+	f.StringVar(&s.scope, "scope", "", "dts-mongodb: the subscribed `db[.coll]`,\nor '*' for the whole instance")
 	f.StringVar(&s.registry, "schema-registry", "", "ticdc-avro, debezium-avro: its `URL`")
 	parsedFlag(cmd, &s.compression, "compression", "name", "ticdc: of payloads; none, lz4 or snappy", oneOf("none", "lz4", "snappy"))
 	parsedFlag(cmd, &s.zone, "time-zone", "zone", "ticdc, canal, connect-cdc: the producer's", parseZone)
-	f.BoolVar(&s.shared, "shared-topic", false, "ticdc: several changefeeds share the topic")
-	f.StringVar(&s.placeholder, "placeholder", "", "debezium: the `text` of an unavailable value")
+	f.BoolVar(&s.shared, "shared-topic", false, "ticdc: changefeeds share the topic")
+	f.StringVar(&s.placeholder, "placeholder", "", "debezium: `text` of an unavailable value")
 	f.StringArrayVar(&s.keys, "key", nil, "connect-cdc: a key, as `table=a,b`")
 	parsedFlag(cmd, &s.messageBytes, "max-message", "size", "largest message to accept (default 96MiB)", parseSize)
 	complete(cmd, "format", formatNames()...)
@@ -122,7 +122,11 @@ func (s *formatSettings) build(cmd *cobra.Command) (codec.Format, error) {
 
 func (s *formatSettings) dtsMongoDB() codec.Format {
 	database, collection, _ := strings.Cut(s.scope, ".")
-	return dts.MongoDB(dts.CheckpointWhen(s.checkpoint), dts.Scope(codec.Name{Database: database, Table: collection}))
+	scope := codec.Name{Database: database, Table: collection}
+	if s.scope == "*" {
+		scope = dts.WholeInstance()
+	}
+	return dts.MongoDB(dts.CheckpointWhen(s.checkpoint), dts.Scope(scope))
 }
 
 func (s *formatSettings) ticdc() []ticdc.Option {
@@ -149,7 +153,8 @@ func (s *formatSettings) connectCDC() codec.Format {
 	return connectcdc.JSON(options...)
 }
 
-func parseCheckpointRule(rule string) (func(codec.Record) bool, error) {
+// parseRecordRule reads the rule of --checkpoint-when or --heartbeat-when.
+func parseRecordRule(rule string) (func(codec.Record) bool, error) {
 	name, want, ok := strings.Cut(rule, "=")
 	name, inHeader := strings.CutPrefix(name, "header:")
 	name, want = strings.TrimSpace(name), strings.TrimSpace(want)

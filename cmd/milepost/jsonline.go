@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
@@ -27,6 +28,10 @@ func appendJSON(dst []byte, e *codec.Event, topic bool) []byte {
 	}
 	if e.DDL != nil {
 		dst = appendDDL(append(dst, `,"ddl":`...), e.DDL)
+	}
+	if m := e.Message; m != nil {
+		dst = appendQuoted(append(dst, `,"message":{"prefix":`...), m.Prefix)
+		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"content":"`...), m.Content), `"}`...)
 	}
 	if e.Op == codec.Unknown {
 		dst = codec.BytesValue(e.Raw).AppendJSON(append(dst, `,"raw":`...))

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"syscall"
 
@@ -36,10 +35,7 @@ const (
 )
 
 func main() {
-	signal.Ignore(syscall.SIGPIPE) // a closed pipe is an error, so that the group is left in order
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(run(untilSignal(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -52,8 +48,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 Every flag has a variable, such as MILEPOST_BROKERS for --brokers. The password
 comes from MILEPOST_PASSWORD or --password-file.
 
-Exit codes: 0 done or stopped, 1 failure, 2 wrong usage, 3 data was lost,
-4 the subscription was invalidated, 5 retention threatens unread data (status).`,
+Exit codes: 0 done or stopped, 1 failure (or --until-end was stopped short),
+2 wrong usage, 3 data was lost, 4 the subscription was invalidated,
+5 retention threatens unread data (status).`,
 		Example:       "  milepost demo\n  milepost tail --brokers localhost:9092 --topic orders --format dts-mongodb",
 		SilenceErrors: true, SilenceUsage: true,
 	}

@@ -20,7 +20,7 @@ type pipe struct {
 // allUnread is the count where the system has thrown away what the reader left.
 const allUnread = math.MaxInt64
 
-var errReaderGone = errors.New("the reader of standard output has gone, and left lines unread; they are not committed, and will be printed again")
+var errReaderGone = errors.New("the reader of standard output has gone, and may have left lines unread; they are not committed, and will be printed again")
 
 const (
 	// No system wakes a writer when its pipe is empty, so await has to keep looking.

@@ -64,6 +64,18 @@ func TestNoCommitPassesUnreadLines(t *testing.T) {
 	})
 }
 
+func TestCtrlCOfAPipelineIsAnOrderlyStop(t *testing.T) {
+	eachPipe(t, func(t *testing.T, r, w *os.File) {
+		sub, at := subscribe(t, consumertest.MongoDB, insert("a.x", 1), checkpoint)
+		consume := start(t, w, "consume --group test "+at)
+		awaitUnread(t, r)
+		consume.signal()
+		check(t, r.Close())
+		consume.wait().expect(exitOK, "printed again")
+		expectCommit(t, sub, -1)
+	})
+}
+
 func TestSlowReaderOnlyDelays(t *testing.T) {
 	eachPipe(t, func(t *testing.T, r, w *os.File) {
 		sub, at := subscribe(t, consumertest.MongoDB, insert("a.x", 1), checkpoint)

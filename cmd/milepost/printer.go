@@ -20,10 +20,10 @@ type printer struct {
 	topics  bool // there are several, so each line names its own
 }
 
-var opNames = []string{"insert", "update", "replace", "delete", "snapshot", "ddl", "unknown"}
+var opNames = []string{"insert", "update", "replace", "delete", "snapshot", "ddl", "message", "unknown"}
 
 func (p *printer) flags(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&p.tables, "table", nil, "only these tables, by `pattern` such as shop.*")
+	cmd.Flags().StringSliceVar(&p.tables, "table", nil, "only tables like `pattern`, such as shop.*")
 	cmd.Flags().StringSliceVar(&p.ops, "op", nil, "only these `ops`, such as insert,delete")
 	cmd.Flags().BoolVar(&p.json, "json", false, "print JSON Lines on a terminal too")
 	complete(cmd, "op", opNames...)
@@ -70,14 +70,23 @@ func (p *printer) wantsTable(n codec.Name) bool {
 	return false
 }
 
+// appendEvent appends e's line in the form that suits standard output.
 func (p *printer) appendEvent(dst []byte, e *codec.Event) []byte {
 	switch {
+	case !p.console.out.terminal:
+		return p.appendJSONLine(dst, e)
 	case !p.wants(e):
 		return dst
-	case p.console.out.terminal && !p.json:
-		return append(dst, readable(p.console.out, e, p.topics)+"\n"...)
-	case p.console.out.terminal:
+	case p.json:
 		return append(dst, printableJSON(appendJSON(nil, e, p.topics))+"\n"...)
+	}
+	return append(dst, readable(p.console.out, e, p.topics)+"\n"...)
+}
+
+// appendJSONLine appends e's line for a program to read.
+func (p *printer) appendJSONLine(dst []byte, e *codec.Event) []byte {
+	if !p.wants(e) {
+		return dst
 	}
 	return append(appendJSON(dst, e, p.topics), '\n')
 }

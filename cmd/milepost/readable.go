@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/ddl"
@@ -14,7 +15,7 @@ const longestDetail = 600
 
 var opColours = map[codec.Op]colour{
 	codec.Insert: green, codec.Snapshot: green, codec.Update: cyan, codec.Replace: cyan,
-	codec.Delete: red, codec.DDL: magenta, codec.Unknown: yellow,
+	codec.Delete: red, codec.DDL: magenta, codec.Message: magenta, codec.Unknown: yellow,
 }
 
 // readable returns an event as a line for people.
@@ -43,6 +44,10 @@ func detail(e *codec.Event) string {
 	switch {
 	case e.Op == codec.Unknown:
 		return string(e.Raw)
+	case e.Message != nil && utf8.Valid(e.Message.Content):
+		return e.Message.Prefix + ": " + string(e.Message.Content)
+	case e.Message != nil:
+		return fmt.Sprintf("%s: (%d bytes, not text)", e.Message.Prefix, len(e.Message.Content))
 	case e.DDL != nil:
 		return ddlDetail(e.DDL)
 	case e.Patch != nil && !e.Key.IsZero():

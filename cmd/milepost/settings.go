@@ -45,9 +45,27 @@ func (s *settings) checkpointFlag(cmd *cobra.Command) {
 	parsedFlag(cmd, &s.cfg.CheckpointEvery, "checkpoint-every", "duration", "commit by time too, such as every 5s", parseDuration)
 }
 
-func (s *settings) readingFlags(cmd *cobra.Command, from string) {
-	parsedFlag(cmd, &s.cfg.Start, "from", "when", from, parseStart)
+// fromFlag is --from for a command with no group. It has no commit that could have
+// expired, so it needs no consent to begin on a purged log.
+func (s *settings) fromFlag(cmd *cobra.Command) {
+	s.cfg.Start = consumer.Earliest()
+	parsedFlag(cmd, &s.cfg.Start, "from", "when", "earliest (default), latest, -2h, or RFC 3339", parseStart)
 	complete(cmd, "from", "earliest", "latest")
+}
+
+// groupFromFlag is --from for a member of a group. Left out, it is the zero Start,
+// which refuses a purged log.
+func (s *settings) groupFromFlag(cmd *cobra.Command) {
+	parsedFlag(cmd, &s.cfg.Start, "from", "when", "with no commit: earliest, latest, -2h,\nRFC 3339, or resume to fail", parseGroupStart)
+	complete(cmd, "from", "earliest", "latest", "resume")
+}
+
+func (s *settings) unknownFlags(cmd *cobra.Command, acceptUsage string) {
+	cmd.Flags().BoolVar(&s.cfg.AcceptUnknown, "accept-unknown", false, acceptUsage)
+	parsedFlag(cmd, &s.cfg.HeartbeatWhen, "heartbeat-when", "rule", "unknown records that are no change, as\nmember=value or header:name=value", parseRecordRule)
+}
+
+func (s *settings) readingFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.cfg.UntilEnd, "until-end", false, "stop where the log ended at the start")
 	s.lossFlag(cmd)
 }
@@ -65,6 +83,7 @@ func (s *settings) deliveryFlags(cmd *cobra.Command) {
 func (s *settings) retentionFlags(cmd *cobra.Command) {
 	r := &s.cfg.Retention
 	parsedFlag(cmd, &r.Age, "retention", "duration", "how long the topic keeps records", parseDuration)
+	parsedFlag(cmd, &r.Tombstones, "tombstone-retention", "duration", "how long compaction keeps deletes", parseDuration)
 	parsedFlag(cmd, &r.PartitionBytes, "retention-bytes", "size", "how much each partition keeps", parseSize)
 	parsedFlag(cmd, &r.TopicBytes, "topic-bytes", "size", "how much the whole topic keeps", parseSize)
 }

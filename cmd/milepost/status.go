@@ -25,7 +25,7 @@ purges what is not committed. It works while the consumer is down. With --format
 it knows the service's limits, and with --watch it measures rates.
 
 It exits with 5 if retention threatens unread data, 3 if some is purged, and
-otherwise 1 if a partition could not be checked.`,
+otherwise 1 if the subscription may be dead or a partition could not be checked.`,
 		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
   milepost status --group billing --format dts-mongodb --watch
   milepost status --group billing --retention 24h --json`,
@@ -69,7 +69,7 @@ otherwise 1 if a partition could not be checked.`,
 	s.retentionFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each partition")
 	cmd.Flags().BoolVar(&watch, "watch", false, "keep the report up to date")
-	parsedFlag(cmd, &interval, "interval", "duration", "between reports, with --watch (default 2s)", parseDuration)
+	parsedFlag(cmd, &interval, "interval", "duration", "between reports of --watch (default 2s)", parseDuration)
 	return cmd
 }
 
@@ -85,6 +85,8 @@ func verdict(report []consumer.PartitionStatus) error {
 		return exitError{exitDataLost, errors.New("uncommitted data has been purged")}
 	case worst >= consumer.RiskWarning:
 		return exitError{exitAtRisk, errors.New("retention threatens unread data")}
+	case slices.ContainsFunc(report, sourceDropped):
+		return errors.New("the subscription may be dead: no change has followed a drop or a rename")
 	case slices.ContainsFunc(report, unchecked):
 		return errors.New("some partitions could not be checked")
 	}
@@ -93,9 +95,11 @@ func verdict(report []consumer.PartitionStatus) error {
 
 func beyondEnd(p consumer.PartitionStatus) bool { return p.LogEnd >= 0 && p.Committed > p.LogEnd }
 
+func sourceDropped(p consumer.PartitionStatus) bool { return p.Stall.Cause == consumer.SourceDropped }
+
 // unchecked reports whether the brokers did not give what p's forecast needs.
 func unchecked(p consumer.PartitionStatus) bool {
-	return p.Stall.Cause != "" && p.Stall.Cause != consumer.OpenTransaction
+	return p.Stall.Cause != "" && p.Stall.Cause != consumer.OpenTransaction && !sourceDropped(p)
 }
 
 // statusLine leaves out a duration that is unknown, or that is never.
@@ -131,7 +135,7 @@ func statusJSON(report []consumer.PartitionStatus) string {
 			Topic: p.Partition.Topic, Partition: p.Partition.ID, LogStart: p.LogStart, Committed: p.Committed, LogEnd: p.LogEnd,
 			Lag: p.Lag, LagSeconds: *seconds(p.LagTime), Risk: f.Risk.String(),
 			TimeLeft: seconds(f.TimeLeft), CatchUp: seconds(f.CatchUp), Forecast: f.String(),
-			Stall: string(p.Stall.Cause), Detail: p.Stall.Detail,
+			Stall: string(p.Stall.Cause), Detail: inFlags.Replace(p.Stall.Detail),
 		}
 		if f.Risk != consumer.RiskUnknown {
 			line.Headroom = &f.Headroom
@@ -145,7 +149,10 @@ func statusJSON(report []consumer.PartitionStatus) string {
 }
 
 func limitOf(f consumer.Forecast) string {
-	if f.BySize {
+	switch {
+	case f.ByCompaction:
+		return "compaction"
+	case f.BySize:
 		return "size"
 	}
 	return "age"

@@ -75,7 +75,7 @@ func topicTable(s stream, report []consumer.PartitionStatus) string {
 			note(fmt.Sprintf("%s %v.", name, p.Forecast))
 		}
 		if p.Stall.Cause != "" {
-			note(printable(fmt.Sprintf("%v: %s.", p.Partition, p.Stall.Detail)))
+			note(printable(fmt.Sprintf("%v: %s.", p.Partition, inFlags.Replace(p.Stall.Detail))))
 		}
 	}
 	if slices.ContainsFunc(report, func(p consumer.PartitionStatus) bool {

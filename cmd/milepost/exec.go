@@ -1,0 +1,124 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer"
+)
+
+// execHandler runs a shell command for each batch, with the batch's lines as its input.
+func execHandler(c *console, command string, line lineFunc) consumer.Handler {
+	env := slices.DeleteFunc(os.Environ(), holdsSecret)
+	return consumer.Batches(func(ctx context.Context, events []codec.Event) error {
+		var input []byte
+		for i := range events {
+			input = line(input, &events[i])
+		}
+		if len(input) == 0 {
+			return nil
+		}
+		child := shellCommand(ctx, command)
+		child.Env, child.Stdin, child.Stdout, child.Stderr = env, bytes.NewReader(input), c.out.forChild(), c.err.forChild()
+		child.Cancel = func() error { return killTree(child.Process) }
+		child.WaitDelay = time.Second // for a background process that keeps the input open
+		return childOutcome(runChild(child))
+	})
+}
+
+// holdsSecret reports whether a NAME=value may give away a password. A registry's URL may hold one.
+func holdsSecret(variable string) bool {
+	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
+	return name == "MILEPOST_PASSWORD" || name == "MILEPOST_PASSWORD_FILE" || name == "MILEPOST_SCHEMA_REGISTRY"
+}
+
+// forChild hands over a file itself, so that a child can tell that it is a terminal.
+// Other writers get the output of several children in turn.
+func (s stream) forChild() io.Writer {
+	if f, ok := s.Writer.(*os.File); ok {
+		return f
+	}
+	return lockedWriter{s.mu, s.Writer}
+}
+
+type lockedWriter struct {
+	mu *sync.Mutex
+	to io.Writer
+}
+
+func (w lockedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.to.Write(p)
+}
+
+// children holds the *os.Process of each running child, as a key.
+var children sync.Map
+
+func runChild(child *exec.Cmd) error {
+	if err := child.Start(); err != nil {
+		return err
+	}
+	children.Store(child.Process, nil)
+	defer children.Delete(child.Process)
+	return child.Wait()
+}
+
+// killChildren is for a process that is about to exit without waiting for them.
+func killChildren() {
+	for child := range children.Range {
+		_ = killTree(child.(*os.Process)) // it may have just ended
+	}
+}
+
+// childError is a failure of the command. It quotes neither events nor the command
+// line, which may hold a password, so it is safe to print.
+type childError struct{ error }
+
+// childOutcome turns the way that a child ended into the handler's result.
+func childOutcome(err error) error {
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	switch {
+	case err == nil, errors.Is(err, exec.ErrWaitDelay): // both mean exit 0
+		return nil
+	case exited && slices.Contains(cannotRunCodes, exit.ExitCode()),
+		errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
+		return consumer.Permanent(childError{fmt.Errorf("the --exec command cannot be run: %w", err)})
+	}
+	return childError{fmt.Errorf("the --exec command failed: %w", err)}
+}
+
+// parseCommand refuses an empty command, as from an unset shell variable. A shell
+// would exit 0 on it, and every event would be committed unseen.
+func parseCommand(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("want a command, such as ./load.sh")
+	}
+	return text, nil
+}
+
+// parseRetryFor returns a [consumer.Config.RetryFor], in which zero would be the default.
+func parseRetryFor(text string) (time.Duration, error) {
+	if strings.EqualFold(text, "forever") {
+		return consumer.Forever, nil
+	}
+	if d, err := time.ParseDuration(text); err == nil && d == 0 {
+		return -1, nil
+	}
+	d, err := parseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%w; or 0, or forever", err)
+	}
+	return d, nil
+}

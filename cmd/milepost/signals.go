@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/milepost-cdc/milepost/consumer"
+)
+
+// untilSignal returns a context that the first signal ends, for an orderly stop.
+// A second signal ends the process at once, and its children with it.
+func untilSignal() context.Context {
+	// A closed pipe is to be an error, so that the group is left in order. The signal is
+	// caught and not ignored, since the children of --exec would ignore it too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, stop := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		stop()
+		second, _ := (<-signals).(syscall.Signal)
+		killChildren()
+		os.Exit(128 + int(second)) // as a shell reports a death by that signal
+	}()
+	return ctx
+}
+
+// readerStoppedToo reports whether err is only that of a pipe whose reader ended with the
+// signal. Ctrl-C reaches every process of a pipeline, and that is still an orderly stop.
+func readerStoppedToo(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && (errors.Is(err, errReaderGone) || errors.Is(err, syscall.EPIPE))
+}
+
+// failIfStoppedShort makes a failure of a signal that came before --until-end had
+// reached the end. A script would otherwise go on as if it had all the data.
+func failIfStoppedShort(ctx context.Context, cfg consumer.Config, err error) error {
+	if !cfg.UntilEnd || ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+		return err
+	}
+	// An exitError hides the cancellation, which run takes for a clean stop.
+	if code := exitCode(err); code != exitFailed {
+		return exitError{code, err}
+	}
+	return exitError{exitFailed, errors.New("a signal stopped --until-end before the end of the log, so the output is incomplete")}
+}
