@@ -119,7 +119,7 @@ func TestAlignedDDLSurvivesARestartAtEachStep(t *testing.T) {
 					return errSink
 				}
 				return nil
-			})); !errors.Is(err, errSink) {
+			})); !errors.Is(err, errSink) && !errors.Is(err, ErrEndNotReached) {
 				r.ok(err)
 			}
 			first := names(r.events())

@@ -8,6 +8,7 @@
 // across partitions, so whatever they share must be safe for that. Implement
 // [Sink] to buffer writes, wrap a handler in [ByKey] to run several calls at
 // once within a partition, and use [Stored] to keep the position with your data.
+// Middleware goes around any of them as a [Wrapper].
 //
 // # What is promised
 //
@@ -16,9 +17,9 @@
 // the commit does. Delivery is at least once and in order within a partition:
 // after a stop, a crash or a rebalance, what followed the last commit comes again.
 //
-// Nothing is skipped silently. Run ends with a [*DataLossError], a
-// [*LogChangedError], a [*DecodeError] or an [*InvalidatedError], and goes on
-// only with consent, given in the Config.
+// No commit passes anything in doubt. If a change may be missing, Run ends with a
+// [*DataLossError], a [*LogChangedError], a [*DecodeError], an [*InvalidatedError]
+// or [ErrNoCommit], and goes on only with the consent that the error names.
 //
 // # Operating
 //

@@ -250,6 +250,7 @@ func TestCompactedLogIsReadToItsEnd(t *testing.T) {
 		r.produce(0, codec.Record{Key: fmt.Append(nil, i%2), Value: []byte(mongoRecord(fmt.Sprint("k", i)))})
 	}
 	r.cluster.Compact()
+	r.cfg.Start = Earliest() // unlike Kafka, this broker moves the log's start
 	r.ok(r.drain(r.each(nil)))
 	if got := names(r.events()); !strings.HasSuffix(got, "k4 k5") || strings.Contains(got, "k0") {
 		t.Errorf("handled %s", got)

@@ -169,6 +169,9 @@ func (w *worker) signal(rec *codec.Record, s *codec.Signal) error {
 		if w.txns != nil {
 			return w.txns.signal(rec.Offset, s)
 		}
+		if s.Kind == codec.Rollback {
+			return w.missing(rec.Offset, "a transaction is rolled back after its rows were delivered, and no change undoes them. WholeTransactions would hold such rows back")
+		}
 	case codec.Notice:
 		n := w.id.notice(s.Notice, rec.Offset, fmt.Sprintf("at offset %d %s", rec.Offset, s.Text))
 		n.Table, n.Size = s.Table, s.Size

@@ -184,6 +184,7 @@ func TestBrokerOutageIsSurvived(t *testing.T) {
 	b := testkafka.Fake(t, testkafka.Options{Fake: []kfake.Opt{data}})
 	r := newRig(t, b, 1, nil)
 	r.cfg.StallAfter, r.cfg.CheckpointEvery = 500*time.Millisecond, time.Hour
+	r.judge.Timed = true
 	r.send(0, "a")
 	m := r.start(r.each(nil))
 	r.await("a")

@@ -46,6 +46,7 @@ func TestIntegrationSuite(t *testing.T) {
 }
 
 func commitsOnlyAtCheckpoints(r *rig) {
+	r.cfg.AcceptUnknown = true
 	m := r.start(r.each(nil))
 	r.send(0, "a b")
 	r.await("a b")

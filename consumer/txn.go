@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
@@ -22,6 +23,9 @@ type transactions struct {
 	// skip holds the shards whose transaction was delivered before this assignment began inside it.
 	skip  map[uint32]bool
 	known map[string]bool // shards that have shown a marker
+	// cutOff holds each shard's transaction that a new BEGIN interrupted, until it comes again.
+	cutOff map[string]cutOff
+	newest map[string]time.Time // each shard's latest source time
 	// spans are the delivered transactions that a pending checkpoint lies inside.
 	spans  []span
 	marked int64 // the newest checkpoint
@@ -44,6 +48,15 @@ type transaction struct {
 	bytes    int
 }
 
+// cutOff is a transaction that never ended. A producer that restarts sends it again
+// before anything newer, so a newer one shows that it is lost.
+type cutOff struct {
+	name   string
+	from   int64
+	first  string    // as firstChange
+	newest time.Time // of its shard, when it was cut off
+}
+
 type span struct {
 	shard    uint32
 	from, to int64
@@ -54,6 +67,7 @@ func shardSum(shard string) uint32 { return crc32.ChecksumIEEE([]byte(shard)) }
 func newTransactions(w *worker, at checkpoint.Mark) *transactions {
 	t := &transactions{
 		w: w, open: map[string]*transaction{}, skip: map[uint32]bool{}, known: map[string]bool{},
+		cutOff: map[string]cutOff{}, newest: map[string]time.Time{},
 		splitFrom: -1, firstRow: -1, fromZero: at.Offset == 0,
 	}
 	for _, shard := range at.Open {
@@ -113,6 +127,9 @@ func (t *transactions) signal(offset int64, s *codec.Signal) error {
 	if len(txn.events) == 0 {
 		return nil
 	}
+	if err := t.checkCutOff(offset, s, txn); err != nil {
+		return err
+	}
 	switch notify := func(text string) { t.w.notify(Transaction, txn.from, txn.name()+" "+text) }; {
 	case s.Kind == codec.Rollback:
 		notify(fmt.Sprintf("was rolled back; its %d events are not delivered", len(txn.events)))
@@ -120,7 +137,7 @@ func (t *transactions) signal(offset int64, s *codec.Signal) error {
 	case txn.headless:
 		notify("began before the place where reading did; only its end is delivered")
 	case s.Kind == codec.Begin:
-		notify(fmt.Sprintf("was replaced by a new BEGIN at offset %d, as after a restart of the producer; its %d events are not delivered",
+		notify(fmt.Sprintf("was replaced by a new BEGIN at offset %d, as after a restart of the producer; its %d events are delivered when it comes again",
 			offset, len(txn.events)))
 		return nil
 	}
@@ -131,6 +148,37 @@ func (t *transactions) signal(offset int64, s *codec.Signal) error {
 		t.w.pendingBytes += txn.bytes
 	}
 	return t.w.deliver(txn.events, checkpoint.Point{Offset: offset, Events: int32(s.At)})
+}
+
+// checkCutOff follows the transactions that a new BEGIN interrupts. The signal s at offset has ended txn.
+func (t *transactions) checkCutOff(offset int64, s *codec.Signal, txn *transaction) error {
+	newest := t.newest[s.Shard]
+	for i := range txn.events {
+		newest = later(newest, txn.events[i].Source.Time)
+	}
+	t.newest[s.Shard] = newest
+	cut, waiting := t.cutOff[s.Shard]
+	again := waiting && txn.firstChange() == cut.first
+	switch {
+	case s.Kind == codec.Begin && !txn.headless && (!waiting || again):
+		if !waiting {
+			cut = cutOff{name: txn.name(), from: txn.from, first: txn.firstChange()}
+		}
+		cut.newest = newest
+		t.cutOff[s.Shard] = cut
+	case again:
+		delete(t.cutOff, s.Shard)
+	case waiting && newest.After(cut.newest):
+		delete(t.cutOff, s.Shard)
+		return t.w.missing(offset, fmt.Sprintf("a newer transaction ends, though %s was cut off by a new BEGIN and has not come again", cut.name))
+	}
+	return nil
+}
+
+// firstChange tells a transaction from others, also where the source gives it no id.
+func (t *transaction) firstChange() string {
+	e := &t.events[0]
+	return fmt.Sprint(t.id, e.Source.Time, e.Op, e.Table, e.Key)
 }
 
 func (t *transaction) name() string {
@@ -153,6 +201,11 @@ func (t *transactions) hold(h codec.Hold, held bool) (codec.Hold, bool) {
 	}
 	if oldest != nil && (!held || oldest.from < h.Offset) {
 		h.Offset, h.Reason, held = oldest.from, "the end of a transaction", true
+	}
+	for _, cut := range t.cutOff {
+		if !held || cut.from < h.Offset {
+			h.Offset, h.Reason, held = cut.from, "a transaction that was cut off to come again", true
+		}
 	}
 	if t.firstRow >= 0 && (!held || t.firstRow < h.Offset) {
 		h.Offset, h.Reason, held = t.firstRow, "the first BEGIN", true

@@ -53,7 +53,7 @@ func handle(_ context.Context, e codec.Event) error {
 		fmt.Printf("%s on %q\n", e.DDL.Kind, e.Table)
 	case e.Op == codec.Delete:
 		fmt.Printf("order %s is gone\n", e.Key)
-	case e.Op == codec.Unknown:
+	case e.Op == codec.Unknown: // only while the shape of the checkpoint is in doubt
 		fmt.Printf("the record at %s is not understood\n", e.Pos)
 	case !e.After.IsZero():
 		var o order
