@@ -54,6 +54,27 @@ func TestVersion1WithEpochs(t *testing.T) {
 	}
 }
 
+// So were these.
+func TestVersion1WithDoubtsAndOrigin(t *testing.T) {
+	const metadata = `{"milepost":1,"offset":42,"seen":5,"hole":{"first":1,"last":2,"until":50},"excused":{"purge":60,"gaps":61,"holes":62,"since":6},` +
+		`"changed":7,"drop":{"objects":[["shop","orders"]],"partial":true,"offset":40,"time":8},` +
+		`"origin":{"start":"at","began":9,"at":4,"purged":true,"partitions":3,"layout":77},"stored":true}`
+	m := Mark{
+		Offset: 42, Seen: 5, Hole: Hole{1, 2, 50}, Excused: Excused{60, 61, 62, 6}, Changed: 7, Drop: &Drop{[][2]string{{"shop", "orders"}}, true, 40, 8},
+		Origin: Origin{StartAt, 9, 4, true, 3, 77}, Stored: true,
+	}
+	if got := ParseCommit(42, metadata); m.Metadata() != metadata || !reflect.DeepEqual(got, m) {
+		t.Errorf("wrote %s, and read %+v", m.Metadata(), got)
+	}
+	m.Barrier = make([]Point, 1000)
+	if got := m.Metadata(); got != metadata {
+		t.Errorf("short of room, it kept %s", got)
+	}
+	if got := m.Restart(); got.Offset != 60 || !got.Fresh || got.Drop == nil || got.Excused.From(61) != (Excused{Holes: 62, Since: 6}) {
+		t.Errorf("a restart begins at %+v", got)
+	}
+}
+
 func TestForeignMetadataIsIgnored(t *testing.T) {
 	for _, text := range []string{"", "kgo-member-1", `{"offset":41}`, `{"milepost":2,"offset":41}`, metadataV1} {
 		if got := ParseCommit(41, text); !reflect.DeepEqual(got, Mark{Offset: 41, Fresh: true}) {

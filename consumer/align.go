@@ -110,9 +110,9 @@ func (a *aligner) arrive(ctx context.Context, id int32, e *codec.Event, point ch
 	for !a.delivered[ddl] {
 		missing, abandoned := a.missing(ddl)
 		switch {
-		case abandoned:
+		case len(abandoned) > 0:
 			return fmt.Errorf("%w: partitions %v end without the one at offset %d. If they never get it, check that the producer writes to every partition",
-				errNeverAligned, missing, e.Pos.Offset)
+				errNeverAligned, abandoned, e.Pos.Offset)
 		case len(missing) > 0 || a.delivering || a.first() != id:
 			if err := a.wait(ctx); err != nil {
 				return err
@@ -141,11 +141,13 @@ func (a *aligner) arrive(ctx context.Context, id int32, e *codec.Event, point ch
 // waits reports whether s is at a DDL that has not been delivered.
 func (a *aligner) waits(s *seat) bool { return s.waiting != nil && !a.delivered[*s.waiting] }
 
-// missing lists the partitions that have not reached ddl, and reports whether one never will.
-func (a *aligner) missing(ddl ddlID) (ids []int32, abandoned bool) {
+// missing lists the partitions that have not reached ddl, and those of them that never will.
+func (a *aligner) missing(ddl ddlID) (ids, abandoned []int32) {
 	for id := range int32(a.count()) {
 		if s := a.seats[id]; s == nil || !a.waits(s) && s.watermark <= ddl.sequence {
-			ids, abandoned = append(ids, id), abandoned || s != nil && s.left
+			if ids = append(ids, id); s != nil && s.left {
+				abandoned = append(abandoned, id)
+			}
 		}
 	}
 	return ids, abandoned

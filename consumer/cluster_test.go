@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/milepost-cdc/milepost/internal/testkafka"
@@ -51,9 +50,7 @@ func TestAddedPartitionIsReadWhole(t *testing.T) {
 	r.cfg.Start, r.cfg.StallAfter = Latest(), 2*time.Second
 	r.send(0, "old !")
 	r.start(r.each(nil)).awaitOwning(1)
-	_, err := kadm.NewClient(r.broker.Client()).CreatePartitions(t.Context(), 1, r.topic)
-	r.ok(err)
-	r.broker.Client().PurgeTopicsFromClient(r.topic)
+	r.addPartition()
 	r.send(1, "a ! b")
 	r.await("a b")
 }

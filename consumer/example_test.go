@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"sync/atomic"
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -103,4 +104,55 @@ func ExampleWatch() {
 		break
 	}
 	// Output: changes/0 3 none
+}
+
+// counted is middleware that counts the events on their way to another sink.
+type counted struct {
+	consumer.Sink
+	events *atomic.Int64
+}
+
+func (c counted) Write(ctx context.Context, events []codec.Event) error {
+	c.events.Add(int64(len(events)))
+	return c.Sink.Write(ctx, events)
+}
+
+func (c counted) Unwrap() consumer.Sink { return c.Sink }
+
+// Save is called only if there is a Store inside.
+func (c counted) Save(ctx context.Context, position []byte) error {
+	return c.Sink.(consumer.Store).Save(ctx, position)
+}
+
+func count(events *atomic.Int64, next consumer.Handler) consumer.Handler {
+	return func(ctx context.Context, p consumer.Partition) (consumer.Sink, error) {
+		sink, err := next(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		return counted{sink, events}, nil
+	}
+}
+
+func ExampleWrapper() {
+	cfg, stop := subscription()
+	defer stop()
+	var db counter
+	each := consumer.Each(func(context.Context, codec.Event) error { return nil })
+	stored := consumer.Stored(func(context.Context, consumer.Partition) (consumer.Store, []byte, error) {
+		return &db, db.position, nil
+	})
+	for i, h := range []consumer.Handler{each, consumer.ByKey(4, each), stored} {
+		cfg.Group = fmt.Sprint("group ", i)
+		c, _ := consumer.New(cfg)
+		var events atomic.Int64
+		err := c.Run(context.Background(), count(&events, h))
+		fmt.Println(events.Load(), err)
+	}
+	fmt.Println(db.total, "stored")
+	// Output:
+	// 2 <nil>
+	// 2 <nil>
+	// 2 <nil>
+	// 2 stored
 }

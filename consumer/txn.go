@@ -175,10 +175,10 @@ func (t *transactions) checkCutOff(offset int64, s *codec.Signal, txn *transacti
 	return nil
 }
 
-// firstChange tells a transaction from others, also where the source gives it no id.
+// firstChange tells a transaction from others. Not every source gives it an id, or is known to resend the same one.
 func (t *transaction) firstChange() string {
 	e := &t.events[0]
-	return fmt.Sprint(t.id, e.Source.Time, e.Op, e.Table, e.Key)
+	return fmt.Sprint(e.Source.Time, e.Op, e.Table, e.Key)
 }
 
 func (t *transaction) name() string {

@@ -59,3 +59,15 @@ func TestUnknownLimitsAreLearntFromPurges(t *testing.T) {
 		}
 	}
 }
+
+func TestCompactionCountsFromWhenTheLogLastEndedAtTheCommit(t *testing.T) {
+	now := time.Unix(1e6, 0)
+	s := Sample{At: now, End: 10, Next: 5, Oldest: now.Add(-time.Minute), Since: now.Add(-40 * time.Minute)}
+	r := new(History).Add(s, Limits{Age: 2 * time.Hour, Bytes: -1, Tombstones: time.Hour})
+	if r.Limit != ByCompaction || r.TimeLeft != 20*time.Minute || !r.Complete {
+		t.Errorf("%+v", r)
+	}
+	if r := new(History).Add(s, Limits{Age: -1, Bytes: -1}); r.Complete {
+		t.Errorf("with delete.retention.ms unknown: %+v", r)
+	}
+}
