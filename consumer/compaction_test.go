@@ -62,7 +62,7 @@ func (r *rig) catchUp(ago time.Duration) {
 	r.Helper()
 	r.ok(r.drain(r.each(nil)))
 	r.expect(names(r.events()))
-	r.editCommit(0, func(m *checkpoint.Mark) { m.Seen -= checkpoint.Millis(ago.Milliseconds()) })
+	r.editCommit(func(m *checkpoint.Mark) { m.Seen -= checkpoint.Millis(ago.Milliseconds()) })
 }
 
 func (r *rig) expectQuiet() {
@@ -108,7 +108,7 @@ func TestDeleteThatCompactionDroppedIsForecastAndThenLoss(t *testing.T) {
 	if f := r.report()[0].Forecast; f.Risk != RiskCritical || !f.ByCompaction || f.TimeLeft.Round(time.Minute) != time.Hour {
 		t.Errorf("the forecast is %v", f)
 	}
-	r.editCommit(0, func(m *checkpoint.Mark) { m.Seen = millis(time.Now().Add(-26 * time.Hour)) })
+	r.editCommit(func(m *checkpoint.Mark) { m.Seen = millis(time.Now().Add(-26 * time.Hour)) })
 	r.cluster.Compact()
 	r.acceptOnce(r.each(nil), "2-3", "delete.retention.ms of 24 hours")
 	r.expect("b c d")
@@ -185,7 +185,7 @@ func TestFirstReadOfACompactedLogIsNoLoss(t *testing.T) {
 
 	// Had it been left unfinished for longer than deletes are kept, some of rows that it delivered could be gone.
 	testkafka.SetCommitted(t, r.broker, r.cfg.Group, r.topic, 0, commit)
-	r.editCommit(0, func(m *checkpoint.Mark) { m.Excused.Since = millis(time.Now().Add(-25 * time.Hour)) })
+	r.editCommit(func(m *checkpoint.Mark) { m.Excused.Since = millis(time.Now().Add(-25 * time.Hour)) })
 	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)))
 
 	r.ok(Seek(t.Context(), r.cfg, Earliest(), func([]Move) bool { return true }))
@@ -212,7 +212,7 @@ func TestIdleCompactedTopicIsNoLag(t *testing.T) {
 			}
 			r.ok(r.drain(h))
 			longAgo := millis(time.Now().Add(-48 * time.Hour))
-			r.editCommit(0, func(m *checkpoint.Mark) { m.Seen = longAgo })
+			r.editCommit(func(m *checkpoint.Mark) { m.Seen = longAgo })
 			if position, err := checkpoint.ParsePosition(*saved); err == nil {
 				position.Resume.Seen = longAgo
 				*saved = position.Bytes()
@@ -223,7 +223,7 @@ func TestIdleCompactedTopicIsNoLag(t *testing.T) {
 				return checkpoint.ParseCommit(1, testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0).Metadata).Seen > longAgo
 			})
 			m.stop()
-			r.editCommit(0, func(m *checkpoint.Mark) { m.Seen = longAgo })
+			r.editCommit(func(m *checkpoint.Mark) { m.Seen = longAgo })
 			r.ok(r.drain(h))
 
 			r.debezium(0, "a a b")

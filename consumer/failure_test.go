@@ -17,9 +17,9 @@ import (
 // waysOut are the ways to leave a function without returning, by what the error then says.
 var waysOut = map[string]func(){"panic: boom": func() { panic("boom") }, "Goexit": runtime.Goexit}
 
-func leaveOn(key string, leave func()) func(context.Context, codec.Event) error {
+func leaveOnB(leave func()) func(context.Context, codec.Event) error {
 	return func(_ context.Context, e codec.Event) error {
-		if nameOf(e) == key {
+		if nameOf(e) == "b" {
 			leave()
 		}
 		return nil
@@ -53,9 +53,9 @@ func TestCallbackThatDoesNotReturnEndsTheRun(t *testing.T) {
 		place   string
 		commit  int64
 	}{
-		"Each":          {func(r *rig, leave func()) Handler { return r.each(leaveOn("b", leave)) }, "offset 2", 2},
-		"Batches":       {func(r *rig, leave func()) Handler { return r.batches(leaveOn("b", leave)) }, "offsets 2-3", 2},
-		"a lane":        {func(r *rig, leave func()) Handler { return ByKey(4, r.each(leaveOn("b", leave))) }, "offset 2", 2},
+		"Each":          {func(r *rig, leave func()) Handler { return r.each(leaveOnB(leave)) }, "offset 2", 2},
+		"Batches":       {func(r *rig, leave func()) Handler { return r.batches(leaveOnB(leave)) }, "offsets 2-3", 2},
+		"a lane":        {func(r *rig, leave func()) Handler { return ByKey(4, r.each(leaveOnB(leave))) }, "offset 2", 2},
 		"a lane's sink": {func(r *rig, leave func()) Handler { return ByKey(1, inCall(r, "write b", leave)) }, "offsets 2-3", 2},
 		"a key": {func(r *rig, leave func()) Handler {
 			return ByKeyFunc(2, func(codec.Event) string { leave(); return "" }, r.each(nil))
@@ -109,7 +109,7 @@ func TestEventThatPanicsIsALetterAtOnce(t *testing.T) {
 					return nil
 				}
 				r.send(0, "a b c !")
-				fn := leaveOn("b", leave)
+				fn := leaveOnB(leave)
 				r.ok(r.drain(map[string]Handler{"Each": r.each(fn), "Batches": r.batches(fn), "ByKey": ByKey(1, r.each(fn))}[adapter]))
 				if r.expect("a c"); fmt.Sprint(letters) != "[b]" {
 					t.Errorf("the letters are %v", letters)

@@ -29,13 +29,13 @@ func (r *rig) is(err, want error, mentions ...string) {
 	r.mentions(err.Error(), mentions...)
 }
 
-// editCommit changes the metadata of a partition's commit, as time would.
-func (r *rig) editCommit(p int32, edit func(*checkpoint.Mark)) {
-	commit := testkafka.Committed(r, r.broker, r.cfg.Group, r.topic, p)
+// editCommit changes the metadata of partition 0's commit, as time would.
+func (r *rig) editCommit(edit func(*checkpoint.Mark)) {
+	commit := testkafka.Committed(r, r.broker, r.cfg.Group, r.topic, 0)
 	mark := checkpoint.ParseCommit(commit.Offset, commit.Metadata)
 	edit(&mark)
 	commit.Metadata = mark.Metadata()
-	testkafka.SetCommitted(r, r.broker, r.cfg.Group, r.topic, p, commit)
+	testkafka.SetCommitted(r, r.broker, r.cfg.Group, r.topic, 0, commit)
 }
 
 func TestExpiredCommitIsNoNewGroup(t *testing.T) {
@@ -130,7 +130,7 @@ func TestEarliestDoesNotExcuseAPurgeLongAfterTheFirstStart(t *testing.T) {
 	r.send(1, "gone")
 	r.purge(1, 1)
 	r.ok(r.drain(r.each(nil)))
-	r.editCommit(0, func(m *checkpoint.Mark) { m.Origin.Began = millis(time.Now().Add(-time.Hour)) })
+	r.editCommit(func(m *checkpoint.Mark) { m.Origin.Began = millis(time.Now().Add(-time.Hour)) })
 	r.send(1, "b c !")
 	r.purge(1, 2)
 	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "0-1")
