@@ -158,7 +158,7 @@ func (w *worker) checkWhole(e *codec.Event) error {
 	if e.Op == codec.Delete || e.Flags.Has(codec.KeyOnly) || isWhole(e.After) {
 		return nil
 	}
-	return w.holeLost(fmt.Sprintf("the %s of %q at offset %d does not carry a whole row, so it cannot stand for what was removed", e.Op, e.Table, e.Pos.Offset))
+	return w.holeLost(describe(e) + " does not carry a whole row, so it cannot stand for what was removed")
 }
 
 // isWhole reports a document, or a row with no absent column.

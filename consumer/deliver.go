@@ -245,7 +245,7 @@ func (w *worker) retrying(e *codec.Event, err error, upTo time.Duration) {
 	if upTo == Forever {
 		limit = "until it succeeds"
 	}
-	n := w.id.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %q at offset %d, and is retried %s", e.Table, e.Pos.Offset, limit))
+	n := w.id.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %s, and is retried %s", describe(e), limit))
 	n.Err = err
 	w.r.notices.raise(n)
 }

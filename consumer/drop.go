@@ -15,15 +15,18 @@ import (
 // A drop can end a stream whose checkpoints go on, so that it looks idle. This
 // file keeps that doubt, in the marks too, until a change shows that it is alive.
 
-// maxDropped bounds the names in a commit's metadata.
-const maxDropped = 3
+// maxDroppedBytes bounds the names in a commit's metadata.
+const maxDroppedBytes = 512
 
 // watchDrops sees each event of a format that has EndsOnDrop.
 func (w *worker) watchDrops(rec *codec.Record, e *codec.Event) {
 	v, at := &w.view, millis(cmp.Or(e.Source.Time, rec.Time))
 	if e.Op != codec.DDL {
-		if e.Op != codec.Unknown {
-			v.changed, v.drop = max(v.changed, at), nil
+		if e.Op == codec.Unknown {
+			return
+		}
+		if v.changed = max(v.changed, at); v.drop != nil && at >= v.drop.Time { // an older one may be a resend
+			v.drop = nil
 		}
 		return
 	}
@@ -34,21 +37,25 @@ func (w *worker) watchDrops(rec *codec.Record, e *codec.Event) {
 		if name == (codec.Name{}) || !w.cfg.Format.EndsOnDrop(name) {
 			continue
 		}
-		drop := checkpoint.Drop{Offset: e.Pos.Offset, Time: at} // marks share the former one
-		if v.drop != nil {
-			drop.Objects, drop.Partial = slices.Clone(v.drop.Objects), v.drop.Partial
-		} else {
-			v.dropSince = time.Now()
+		if v.drop == nil {
+			v.drop, v.dropSince = new(checkpoint.Drop), time.Now()
 		}
-		switch object := [2]string{name.Database, name.Table}; {
-		case slices.Contains(drop.Objects, object):
-		case len(drop.Objects) < maxDropped:
-			drop.Objects = append(drop.Objects, object)
-		default:
-			drop.Partial = true
-		}
-		v.drop = &drop
+		v.drop = withDropped(*v.drop, name)
+		v.drop.Offset, v.drop.Time = e.Pos.Offset, max(v.drop.Time, at)
 	}
+}
+
+// withDropped returns a copy of drop, which marks share, with one more name. A database stands for its tables.
+func withDropped(drop checkpoint.Drop, name codec.Name) *checkpoint.Drop {
+	object := [2]string{name.Database, name.Table}
+	drop.Objects = slices.DeleteFunc(slices.Clone(drop.Objects), func(o [2]string) bool {
+		return o == object || name.Table == "" && o[0] == name.Database
+	})
+	drop.Objects = append(drop.Objects, object)
+	for len(drop.Objects) > 1 && len(fmt.Sprintf("%q", drop.Objects)) > maxDroppedBytes {
+		drop.Objects, drop.Partial = drop.Objects[1:], true
+	}
+	return &drop
 }
 
 // standing returns drop, unless the format now knows better or the topic has had a later change.
@@ -60,16 +67,13 @@ func (c *Config) standing(drop *checkpoint.Drop, lastChange checkpoint.Millis) *
 		return drop
 	}
 	ends := c.Format.EndsOnDrop
-	switch {
-	case ends == nil:
-		return nil
-	case drop.Partial && ends(codec.Name{}): // there is no scope to tell the unnamed ones by
-		return drop
-	case slices.ContainsFunc(drop.Objects, func(o [2]string) bool { return ends(codec.Name{Database: o[0], Table: o[1]}) }):
+	if ends != nil && (drop.Partial || slices.ContainsFunc(drop.Objects, func(o [2]string) bool { return ends(nameOfObject(o)) })) {
 		return drop
 	}
 	return nil
 }
+
+func nameOfObject(o [2]string) codec.Name { return codec.Name{Database: o[0], Table: o[1]} }
 
 // lastChange returns the time of the newest change that the commits show in a topic.
 func (marks groupMarks) lastChange(topic string) (at checkpoint.Millis) {
@@ -117,9 +121,9 @@ func (r *run) refreshChanges(partitions []*partition) {
 
 func droppedStall(drop *checkpoint.Drop) Stall {
 	var name codec.Name
-	if len(drop.Objects) > 0 {
-		name = codec.Name{Database: drop.Objects[0][0], Table: drop.Objects[0][1]}
+	if n := len(drop.Objects); n > 0 {
+		name = nameOfObject(drop.Objects[n-1])
 	}
-	return Stall{SourceDropped, fmt.Sprintf("%q was dropped or renamed, by offset %d, and no change has come since, so the subscription may be dead; "+
-		"if it is, reset its task. If it subscribes to more than that, say so with dts.Scope, which may be dts.WholeInstance()", name, drop.Offset)}
+	return Stall{SourceDropped, fmt.Sprintf("%q was dropped or renamed at offset %d, and no change has come since, so the subscription may be dead; "+
+		"if its task subscribes to just what is gone, reset it. If it subscribes to more, say so with dts.Scope", name, drop.Offset)}
 }

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -62,5 +63,24 @@ func TestScopeSettlesAnEarlierDrop(t *testing.T) {
 	r.cfg.Format = codec.Format{}
 	if s := r.report()[0].Stall; s.Cause != "" {
 		t.Errorf("the commit still holds %+v", s)
+	}
+}
+
+// MongoDB drops each collection before their database.
+func TestDroppedDatabaseIsRememberedAmongManyDrops(t *testing.T) {
+	r := fake(t, 1)
+	for i := range 100 {
+		r.produce(0, codec.Record{Value: fmt.Appendf(nil, `{"operationType":"drop","ns":{"db":"shop","coll":"c%d"}}`, i)})
+	}
+	r.send(0, "@dropDatabase")
+	r.sendAt(0, time.Now().Add(-time.Minute), "resent !")
+	r.ok(r.drain(r.each(nil)))
+	r.cfg.Format = dts.MongoDB(dts.Scope(codec.Name{Database: "shop"}))
+	r.notices = nil
+	r.send(0, "!")
+	r.ok(r.drain(r.each(nil)))
+	r.awaitNotice(codec.Dropped, `"shop" was dropped`)
+	if s := r.report()[0].Stall; s.Cause != SourceDropped {
+		t.Errorf("the stall is %+v", s)
 	}
 }

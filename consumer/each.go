@@ -74,11 +74,12 @@ func (s *eachSink) handle(ctx context.Context, h *host, events []codec.Event, ha
 			return err
 		}
 		s.offset.Store(events[i].Pos.Offset)
+		failures := h.failures.Load()
 		if err := s.fn(ctx, events[i]); err != nil {
 			return err
 		}
 		*handled++
-		h.succeeded()
+		h.succeeded(failures)
 	}
 	return nil
 }
@@ -91,6 +92,7 @@ type batchSink struct {
 
 func (s *batchSink) Write(ctx context.Context, events []codec.Event) error {
 	h, call := hostOf(ctx, s.single.host), func() error { return s.fn(ctx, events) }
+	failures := h.failures.Load()
 	err := guard(call)
 	if err != nil && len(events) == 1 {
 		return h.resolve(ctx, &events[0], err, call)
@@ -102,7 +104,7 @@ func (s *batchSink) Write(ctx context.Context, events []codec.Event) error {
 	}
 	switch {
 	case err == nil:
-		h.succeeded()
+		h.succeeded(failures)
 		return nil
 	case len(events) == 0, errors.Is(err, errStopped), ctx.Err() != nil:
 		return err

@@ -180,3 +180,23 @@ func TestBadEventsAreNoOutage(t *testing.T) {
 		t.Errorf("%d letters", letters.Load())
 	}
 }
+
+// Their lanes run out of time together, so no success comes between their letters.
+func TestBadEventsInSeveralLanesAreNoOutage(t *testing.T) {
+	r := fake(t, 1)
+	r.cfg.RetryFor = 200 * time.Millisecond
+	letters := r.countLetters()
+	r.send(0, keys("x", 6)+" "+strings.Repeat("good ", 50)+"!")
+	var failed atomic.Int32
+	r.ok(r.drain(ByKeyFunc(1<<16, nameOf, r.each(func(_ context.Context, e codec.Event) error {
+		if nameOf(e) != "good" {
+			failed.Add(1)
+			return errSink
+		}
+		r.eventually("the first failures", func() bool { return failed.Load() > 6 })
+		return nil
+	}))))
+	if letters.Load() != 6 || len(r.events()) != 50 {
+		t.Errorf("%d letters, and %d events", letters.Load(), len(r.events()))
+	}
+}

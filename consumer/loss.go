@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -48,6 +49,19 @@ func (w *worker) missing(offset int64, text string) error {
 	}
 	w.excused.Gaps = offset + 1
 	return w.recordExcused()
+}
+
+// checkRollback sees each end of a transaction whose rows are not held back. Nothing undoes those of one that is rolled back.
+func (w *worker) checkRollback(offset int64, s *codec.Signal) error {
+	before, known := w.admittedAt[s.Shard]
+	if w.admittedAt == nil {
+		w.admittedAt = map[string]uint64{}
+	}
+	w.admittedAt[s.Shard] = w.admitted
+	if s.Kind != codec.Rollback || known && before == w.admitted {
+		return nil
+	}
+	return w.missing(offset, "a transaction is rolled back whose rows may have been delivered, and no change undoes them")
 }
 
 // excuseHoles makes a first read of the log as it is now, which ends at end.

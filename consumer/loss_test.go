@@ -66,9 +66,9 @@ func TestAcceptedGapIsAcceptedOnce(t *testing.T) {
 
 func TestRollbackOfDeliveredRowsIsLoss(t *testing.T) {
 	r := fake(t, 1)
-	r.sql().play("! ( 1 ~ !")
-	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "rolled back", "WholeTransactions")
-	r.expectCommit(0, 1)
+	r.sql().play("( ~ ! ( 1 ~ !") // the first has no rows
+	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "offset 5", "rolled back")
+	r.expectCommit(0, 3)
 }
 
 func TestTransactionThatNeverComesAgainIsLoss(t *testing.T) {

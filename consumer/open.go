@@ -23,6 +23,9 @@ func (w *worker) open() error {
 	mark.Origin, mark.Stored, mark.Drop = checkpoint.Origin{}, false, w.cfg.standing(mark.Drop, 0)
 	w.topicID, w.resume, w.seen, w.hole, w.excused = mark.TopicID, mark, mark.Seen, mark.Hole, mark.Excused
 	w.view.changed, w.view.drop, w.view.dropSince = mark.Changed, mark.Drop, time.Now()
+	if mark.Drop != nil { // a short run would end before the stall is named
+		w.notify(codec.Dropped, mark.Drop.Offset, droppedStall(mark.Drop).Detail)
+	}
 	w.view.resume, w.view.stored = restartOf(mark), w.store != nil
 	w.tracker = checkpoint.NewTracker(mark.Offset)
 	w.view.position = mark.Offset

@@ -123,6 +123,7 @@ func (w *worker) events(rec *codec.Record, events []codec.Event) error {
 		} else if !deliver {
 			continue
 		}
+		w.admitted++
 		if e.Source.Time.After(w.view.sourceTime) {
 			w.view.sourceTime, w.view.clockMoved = e.Source.Time, w.view.lastRecord
 		}
@@ -167,11 +168,9 @@ func (w *worker) signal(rec *codec.Record, s *codec.Signal) error {
 		}
 	case codec.Begin, codec.Commit, codec.Rollback:
 		if w.txns != nil {
-			return w.txns.signal(rec.Offset, s)
+			return w.txns.signal(rec, s)
 		}
-		if s.Kind == codec.Rollback {
-			return w.missing(rec.Offset, "a transaction is rolled back after its rows were delivered, and no change undoes them. WholeTransactions would hold such rows back")
-		}
+		return w.checkRollback(rec.Offset, s)
 	case codec.Notice:
 		n := w.id.notice(s.Notice, rec.Offset, fmt.Sprintf("at offset %d %s", rec.Offset, s.Text))
 		n.Table, n.Size = s.Table, s.Size

@@ -54,11 +54,14 @@ func (s *streak) end() {
 	}
 }
 
-// succeeded notes a call that returned nil.
-func (h *host) succeeded() {
+// succeeded notes a call that returned nil. It began when h.failures was so many.
+func (h *host) succeeded(failures uint64) {
 	h.progress.Add(1)
 	h.streak.end()
 	h.runStreak.end()
+	if failures > h.outlived.Load() {
+		h.outlived.Store(failures) // losing a race here only makes an event wait
+	}
 }
 
 // inOutage reports whether the hook has had all the letters that it gets before a call succeeds.
@@ -78,19 +81,24 @@ func (h *host) resolve(ctx context.Context, e *codec.Event, err error, call func
 	defer h.failing.Add(-1)
 	waits := newBackoff(context.Background(), longestRetryWait, 0)
 	// A round that began in an outage proves nothing against the event, even if that has ended since.
-	for outage := h.inOutage(); ; {
+	outage, failure := h.inOutage(), h.failures.Add(1)
+	atFault := false
+	for first := true; ; first = false {
 		switch err = h.retry(ctx, e, err, call); {
 		case err == nil:
-			h.succeeded()
+			h.succeeded(0)
 			return nil
 		case errors.Is(err, errStopped), ctx.Err() != nil:
 			return err
 		case h.deadLetter == nil:
-			return fmt.Errorf("the handler failed on the %s of %q at offset %d: %w", e.Op, e.Table, e.Pos.Offset, unmarked(err))
-		case isPermanent(err) || !outage && h.mayGiveUp():
+			return fmt.Errorf("the handler failed on %s: %w", describe(e), unmarked(err))
+		case isPermanent(err) || atFault || !outage && h.mayGiveUp():
 			defer h.progress.Add(1)
 			return h.deadLetter(ctx, e, unmarked(err))
 		}
+		// Bad events in several lanes run out of time together, with no success between their
+		// letters. If another lane's call worked after this one had failed, one more round settles it.
+		atFault = first && !outage && h.outlived.Load() >= failure
 		h.retrying(e, err, Forever)
 		if h.wait(ctx, waits.NextBackOff()) {
 			outage = h.inOutage()
@@ -128,4 +136,12 @@ func (h *host) wait(ctx context.Context, d time.Duration) bool {
 		return true
 	}
 	return false
+}
+
+// describe names an event without its data.
+func describe(e *codec.Event) string {
+	if e.Table == (codec.Name{}) {
+		return fmt.Sprintf("the %s event at offset %d", e.Op, e.Pos.Offset)
+	}
+	return fmt.Sprintf("the %s of %q at offset %d", e.Op, e.Table, e.Pos.Offset)
 }

@@ -50,6 +50,8 @@ type host struct {
 
 	streak    streak
 	runStreak *streak // shared by all partitions
+	// failures numbers the events that have failed. A call that began after the first outlived of them has succeeded.
+	failures, outlived atomic.Uint64
 
 	overdue  atomic.Bool   // a stop has waited long enough for the rest of the batch
 	progress atomic.Uint64 // counts handled events, to tell slow from blocked

@@ -23,9 +23,8 @@ type transactions struct {
 	// skip holds the shards whose transaction was delivered before this assignment began inside it.
 	skip  map[uint32]bool
 	known map[string]bool // shards that have shown a marker
-	// cutOff holds each shard's transaction that a new BEGIN interrupted, until it comes again.
-	cutOff map[string]cutOff
-	newest map[string]time.Time // each shard's latest source time
+	// cutOff holds the transactions that a new BEGIN interrupted, until they come again.
+	cutOff []cutOff
 	// spans are the delivered transactions that a pending checkpoint lies inside.
 	spans  []span
 	marked int64 // the newest checkpoint
@@ -51,10 +50,10 @@ type transaction struct {
 // cutOff is a transaction that never ended. A producer that restarts sends it again
 // before anything newer, so a newer one shows that it is lost.
 type cutOff struct {
-	name   string
-	from   int64
-	first  string    // as firstChange
-	newest time.Time // of its shard, when it was cut off
+	shard, name string
+	from        int64
+	first       string    // as firstChange
+	at          time.Time // when it was cut off; all that is resent happened before
 }
 
 type span struct {
@@ -67,7 +66,6 @@ func shardSum(shard string) uint32 { return crc32.ChecksumIEEE([]byte(shard)) }
 func newTransactions(w *worker, at checkpoint.Mark) *transactions {
 	t := &transactions{
 		w: w, open: map[string]*transaction{}, skip: map[uint32]bool{}, known: map[string]bool{},
-		cutOff: map[string]cutOff{}, newest: map[string]time.Time{},
 		splitFrom: -1, firstRow: -1, fromZero: at.Offset == 0,
 	}
 	for _, shard := range at.Open {
@@ -110,7 +108,8 @@ func (t *transactions) take(e *codec.Event) (bool, error) {
 	return true, nil
 }
 
-func (t *transactions) signal(offset int64, s *codec.Signal) error {
+func (t *transactions) signal(rec *codec.Record, s *codec.Signal) error {
+	offset := rec.Offset
 	txn := t.open[s.Shard]
 	delete(t.open, s.Shard)
 	delete(t.skip, shardSum(s.Shard))
@@ -127,7 +126,7 @@ func (t *transactions) signal(offset int64, s *codec.Signal) error {
 	if len(txn.events) == 0 {
 		return nil
 	}
-	if err := t.checkCutOff(offset, s, txn); err != nil {
+	if err := t.checkCutOff(rec, s, txn); err != nil {
 		return err
 	}
 	switch notify := func(text string) { t.w.notify(Transaction, txn.from, txn.name()+" "+text) }; {
@@ -150,29 +149,27 @@ func (t *transactions) signal(offset int64, s *codec.Signal) error {
 	return t.w.deliver(txn.events, checkpoint.Point{Offset: offset, Events: int32(s.At)})
 }
 
-// checkCutOff follows the transactions that a new BEGIN interrupts. The signal s at offset has ended txn.
-func (t *transactions) checkCutOff(offset int64, s *codec.Signal, txn *transaction) error {
-	newest := t.newest[s.Shard]
-	for i := range txn.events {
-		newest = later(newest, txn.events[i].Source.Time)
+// checkCutOff follows the transactions that a new BEGIN interrupts. The signal s in rec has ended txn.
+func (t *transactions) checkCutOff(rec *codec.Record, s *codec.Signal, txn *transaction) error {
+	interrupted := s.Kind == codec.Begin && !txn.headless
+	if len(t.cutOff) == 0 && !interrupted {
+		return nil
 	}
-	t.newest[s.Shard] = newest
-	cut, waiting := t.cutOff[s.Shard]
-	again := waiting && txn.firstChange() == cut.first
-	switch {
-	case s.Kind == codec.Begin && !txn.headless && (!waiting || again):
-		if !waiting {
-			cut = cutOff{name: txn.name(), from: txn.from, first: txn.firstChange()}
-		}
-		cut.newest = newest
-		t.cutOff[s.Shard] = cut
-	case again:
-		delete(t.cutOff, s.Shard)
-	case waiting && newest.After(cut.newest):
-		delete(t.cutOff, s.Shard)
-		return t.w.missing(offset, fmt.Sprintf("a newer transaction ends, though %s was cut off by a new BEGIN and has not come again", cut.name))
+	first, began, ended := txn.firstChange(), txn.events[0].Source.Time, txn.events[len(txn.events)-1].Source.Time
+	switch again := slices.IndexFunc(t.cutOff, func(c cutOff) bool { return c.shard == s.Shard && c.first == first }); {
+	case again >= 0 && !interrupted:
+		t.cutOff = slices.Delete(t.cutOff, again, again+1)
+	case again < 0 && interrupted:
+		t.cutOff = append(t.cutOff, cutOff{s.Shard, txn.name(), txn.from, first, later(rec.Time, ended)})
 	}
-	return nil
+	passed := func(c cutOff) bool { return c.shard == s.Shard && began.After(c.at) }
+	i := slices.IndexFunc(t.cutOff, passed)
+	if i < 0 {
+		return nil
+	}
+	name := t.cutOff[i].name
+	t.cutOff = slices.DeleteFunc(t.cutOff, passed)
+	return t.w.missing(rec.Offset, fmt.Sprintf("a newer transaction ends, though %s was cut off by a new BEGIN and has not come again", name))
 }
 
 // firstChange tells a transaction from others. Not every source gives it an id, or is known to resend the same one.

@@ -40,6 +40,7 @@ func TestWholeTransactions(t *testing.T) {
 		{"a new BEGIN replaces", "( 1 2 ( 1 2 3 ) !", "[1 2 3]", 9, "replaced"},
 		{"the resend begins further back", "( 1 ) ( 2 ( 1 ) ! ( 2 3 ) !", "[1][1][2 3]", 14, "replaced"},
 		{"one that was cut off holds the commit", "! ( 1 ( 2 ) !", "[2]", 1, "replaced"},
+		{"so does a second one", "! ( 1 ( 2 ( 1 ) !", "[1]", 1, "replaced"},
 		{"rolled back", "( 1 ~ ( 2 ) !", "[2]", 7, "rolled back"},
 		{"resume inside a delivered one", "a( a1 ! b( b2 a3 a) | b) a( a4 a) !", "[1 3][2][4]", 12, ""},
 	} {

@@ -58,6 +58,10 @@ type worker struct {
 	running      runningTime
 	firstUnknown error
 
+	// admitted counts events, and admittedAt is that count at each shard's last transaction marker.
+	admitted   uint64
+	admittedAt map[string]uint64
+
 	// As in a mark.
 	seen    checkpoint.Millis
 	hole    checkpoint.Hole

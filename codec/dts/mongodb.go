@@ -28,6 +28,10 @@ func MongoDB(opts ...MongoDBOption) codec.Format {
 	for _, opt := range opts {
 		opt(&settings)
 	}
+	endsOnDrop := settings.endsOnDrop
+	if settings.scope == WholeInstance() {
+		endsOnDrop = nil
+	}
 	return codec.Format{
 		Name:        "dts-mongodb",
 		Checkpoints: true,
@@ -35,7 +39,7 @@ func MongoDB(opts ...MongoDBOption) codec.Format {
 			"and describe it with dts.CheckpointWhen (--checkpoint-when member=value or header:name=value)",
 		CheckpointAssumed: true,
 		SharedKeys:        true,
-		EndsOnDrop:        settings.endsOnDrop,
+		EndsOnDrop:        endsOnDrop,
 		Service:           service,
 		NewDecoder: func(o codec.Options) (codec.Decoder, error) {
 			if s := settings.scope; s.Schema != "" || s.Database == "" && s.Table != "" || strings.Contains(s.Database, ".") {
