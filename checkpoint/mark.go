@@ -105,6 +105,9 @@ type metadata struct {
 // Metadata returns m as a commit's metadata, in at most 4,096 bytes. What does
 // not fit is left out, which can cost a restart repeats but never an event.
 func (m Mark) Metadata() string {
+	if len(m.Origin.Ends) > maxEnds {
+		m.Origin.Ends = nil
+	}
 	text := encode(metadata{version, m})
 	if len(text) > maxMetadata {
 		m.Decoder = nil

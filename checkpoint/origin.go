@@ -7,13 +7,18 @@ type Origin struct {
 	Start Start  `json:"start,omitempty"`
 	Began Millis `json:"began"`
 	At    Millis `json:"at,omitempty"` // of StartAt
+	// Partitions is how many the commit's own topic had, and Ends where each of those
+	// logs ended, or -1. Ends is left out if Start does not need it, or if it is long.
+	Partitions int32   `json:"partitions"`
+	Ends       []int64 `json:"ends,omitempty"`
+	// Topics is a checksum of the names of all the group's topics. It speaks for one that has no commit.
+	Topics uint32 `json:"topics"`
 	// Purged reports that some log had already lost its beginning.
 	Purged bool `json:"purged,omitempty"`
-	// Partitions is how many the commit's own topic had. Layout is a checksum of
-	// the names and sizes of all the topics, which speaks for one that has no commit.
-	Partitions int32  `json:"partitions"`
-	Layout     uint32 `json:"layout"`
 }
+
+// maxEnds keeps a commit's metadata small.
+const maxEnds = 32
 
 // Start is where a group began.
 type Start string

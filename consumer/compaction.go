@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ import (
 // delete.retention.ms, the delete of a row that it has delivered may be gone.
 const firstReadWithin = 10 * time.Minute
 
+// usualTombstones is Kafka's default delete.retention.ms. It bounds a first read where the broker hides the real one.
+const usualTombstones = 24 * time.Hour
+
 // compaction returns the broker's settings with the user's in their place.
 func (c *Config) compaction(broker kafka.Retention) kafka.Retention {
 	if c.Retention.Tombstones != 0 {
@@ -40,17 +44,17 @@ func (w *worker) passGap(offset int64) error {
 
 func (w *worker) judgeGap(from, to int64) error {
 	topic := w.r.surveyor.compaction(w.id.Topic)
-	if kept := topic.Tombstones; kept <= 0 || time.Since(timeOf(w.excused.Since)) < max(kept, firstReadWithin) {
+	if kept := cmp.Or(topic.Tombstones, usualTombstones); kept < 0 || time.Since(timeOf(w.excused.Since)) < max(kept, firstReadWithin) {
 		from = max(from, w.excused.Holes)
 	}
-	if from >= to || w.transactionsExplain(to-from, topic) {
+	if from = max(from, w.intact); from >= to || w.isFence(to-from, topic) {
 		return nil
 	}
 	// Once the log is known to have holes, only one that would end the run is worth a closer look.
 	known := w.inHole(from) && w.deletesAreKept(w.seenAt(from), topic)
 	if !known {
 		var err error
-		if from, err = w.firstMissing(from, to, topic); err != nil || from == to {
+		if from, err = w.firstMissing(from, to, topic); err != nil || from >= to {
 			return err
 		}
 	}
@@ -64,23 +68,22 @@ func (w *worker) judgeGap(from, to int64) error {
 	return w.judgeHole(from, topic)
 }
 
-// transactionsExplain spares a request where the record after a gap shows that Kafka's transactions made it.
-func (w *worker) transactionsExplain(length int64, topic kafka.Retention) bool {
-	fences, inTransaction := w.r.client.Fences(), w.stream.PeekTransactional()
-	if topic.Cleanup == kafka.NotCompacted {
-		return fences || inTransaction
-	}
-	return fences && inTransaction && length == 1
+// isFence reports a gap that Redpanda's transactions have made.
+func (w *worker) isFence(length int64, topic kafka.Retention) bool {
+	return w.r.client.Fences() && (topic.Cleanup == kafka.NotCompacted || length == 1 && w.stream.PeekTransactional())
 }
 
-// firstMissing returns to if aborted transactions fill the gap.
+// firstMissing returns to or more if aborted transactions fill the gap. It looks even where
+// the topic is not compacted, since it may have been.
 func (w *worker) firstMissing(from, to int64, topic kafka.Retention) (first int64, err error) {
+	fetched := w.stream.Stats().Fetched // what is fetched later may have lost records since
 	err = w.askLog(func(ctx context.Context) error {
 		first, err = w.r.client.FirstMissing(ctx, kafka.Partition(w.id), from, to)
 		return err
 	})
 	switch {
 	case !errors.Is(err, kerr.OffsetOutOfRange):
+		w.intact = min(first, fetched)
 		return first, err
 	case topic.Cleanup == kafka.NotCompacted: // it was purged after it was fetched
 		return to, nil
@@ -181,70 +184,4 @@ func (w *worker) holeLost(why string) error {
 	}
 	w.excuseHoles(max(w.hole.Until, w.stream.Stats().End))
 	return w.recordExcused()
-}
-
-// seenAt returns the latest time at which nothing from offset on had been written, or 0.
-// The offset must not lie before w.next.
-func (w *worker) seenAt(offset int64) checkpoint.Millis {
-	seen := max(w.seen, w.logEnds().seenAt(offset))
-	if offset >= w.excused.Holes {
-		seen = max(seen, w.excused.Since)
-	}
-	if w.stream != nil {
-		seen = max(seen, pastMillis(w.stream.Trail().Milli))
-	}
-	return seen
-}
-
-// pastMillis believes a record's timestamp only if it has come.
-func pastMillis(stamp int64) checkpoint.Millis {
-	if stamp > time.Now().UnixMilli() {
-		return 0
-	}
-	return checkpoint.Millis(max(stamp, 0))
-}
-
-// logEnds are two looks at a log: the newest that its reader has caught up with, and the newest of all.
-type logEnds [2]logEnd
-
-func (ends logEnds) seenAt(offset int64) (seen checkpoint.Millis) {
-	for _, end := range ends {
-		if end.offset <= offset && !end.at.IsZero() {
-			seen = max(seen, millis(end.at))
-		}
-	}
-	return seen
-}
-
-func (p *partition) logEnds() logEnds {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.ends
-}
-
-// sawEnd notes a look at the log. It may be called from any goroutine.
-func (p *partition) sawEnd(end logEnd) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ends[1].offset <= p.live.position {
-		p.ends[0] = p.ends[1]
-	}
-	p.ends[1] = end
-}
-
-// dateCommit tells the commit of a compacted topic that its log still ends there. Otherwise
-// a long idle time would later look like a long lag. Unless it is urgent, it does so seldom.
-func (p *partition) dateCommit(urgent bool) {
-	topic, ends := p.r.surveyor.compaction(p.id.Topic), p.logEnds()
-	if topic.Cleanup != kafka.Compacted || topic.Tombstones <= 0 {
-		return
-	}
-	p.commits.amend(func(m *checkpoint.Mark) bool {
-		seen := ends.seenAt(m.Offset)
-		if seen <= m.Seen || !urgent && timeOf(seen).Sub(timeOf(m.Seen)) < min(topic.Tombstones/10, 10*time.Minute) {
-			return false
-		}
-		m.Seen = seen
-		return true
-	})
 }

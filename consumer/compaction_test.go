@@ -3,9 +3,11 @@ package consumer
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -253,8 +255,17 @@ func TestAbortedTransactionsAreNoHole(t *testing.T) {
 				r.ok(producer.ProduceSync(t.Context(), r.debeziumRecords(0, script)...).FirstErr())
 				r.ok(producer.EndTransaction(t.Context(), i%2 == 1))
 			}
+			var looks atomic.Int32
+			r.intercept(kmsg.Fetch, func(req kmsg.Request) kmsg.Response {
+				if req.(*kmsg.FetchRequest).IsolationLevel == 0 {
+					looks.Add(1)
+				}
+				return nil
+			})
 			r.ok(r.drain(r.each(nil)))
-			r.expect("a b")
+			if r.expect("a b"); looks.Load() != 1 {
+				t.Errorf("three aborted transactions took %d looks", looks.Load())
+			}
 			if n := r.noticed(Compacted); len(n) > 0 {
 				t.Errorf("the notices are %+v", n)
 			}
@@ -265,7 +276,8 @@ func TestAbortedTransactionsAreNoHole(t *testing.T) {
 // Redpanda hides one offset before each transaction. Here compaction makes such a gap.
 func TestOnlyRedpandaExcusesAGapBeforeATransaction(t *testing.T) {
 	t.Parallel()
-	for cluster, lost := range map[string]bool{"redpanda.1": false, "kafka": true} {
+	// Turning compaction off does not bring the record back.
+	for cluster, policy := range map[string]string{"redpanda.1": "compact", "kafka": "delete"} {
 		t.Run(cluster, func(t *testing.T) {
 			r := compacted(t, kfake.ClusterID(cluster))
 			r.catchUp(0)
@@ -277,11 +289,66 @@ func TestOnlyRedpandaExcusesAGapBeforeATransaction(t *testing.T) {
 			r.ok(producer.ProduceSync(t.Context(), r.debeziumRecords(0, "a~")...).FirstErr())
 			r.ok(producer.EndTransaction(t.Context(), kgo.TryCommit))
 			r.cluster.Compact()
-			if err := r.drain(r.each(nil)); lost {
+			_, err = kadm.NewClient(r.broker.Client()).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new(policy)}}, r.topic)
+			r.ok(err)
+			if err := r.drain(r.each(nil)); cluster == "kafka" {
 				_ = failsWith[*DataLossError](r, err, "1-1")
 			} else {
 				r.ok(err)
 			}
 		})
+	}
+}
+
+func TestAddedPartitionIsNoFirstRead(t *testing.T) {
+	r := compacted(t)
+	r.catchUp(0)
+	r.addPartition()
+	for _, record := range r.debeziumRecords(0, "c a a~ d") {
+		record.Partition = 1
+		testkafka.Produce(t, r.broker, record)
+	}
+	r.cluster.Compact()
+	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), r.topic+"/1", "1-1")
+}
+
+func TestCommitInAnEmptyLogEndsItsFirstRead(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testkafka.Fake(t, testkafka.Options{}), 1, map[string]string{"cleanup.policy": "compact"})
+	r.use(debezium.JSON())
+	r.cfg.CheckpointEvery = time.Hour
+	r.hideSettings()
+	r.ok(r.drain(r.each(nil)))
+	r.debezium(0, "c a a d")
+	r.cluster.Compact()
+	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "1-1")
+}
+
+func TestHoleAtTheEndIsJudged(t *testing.T) {
+	r := compacted(t)
+	r.cfg.StallAfter = 5 * time.Second
+	r.debezium(30*time.Hour, "a")
+	r.catchUp(40 * time.Hour)
+	records := r.debeziumRecords(30*time.Hour, "b -a")
+	producer, err := kgo.NewClient(append(r.broker.ClientOpts(), kgo.ManualFlushing())...)
+	r.ok(err)
+	defer producer.Close()
+	for _, record := range records { // in one batch, which loses its tail
+		producer.Produce(t.Context(), record, nil)
+	}
+	r.ok(producer.Flush(t.Context()))
+	r.transaction(time.Now(), "open")
+	r.cluster.Compact()
+	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "3-4")
+}
+
+func TestReaderThatStaysBehindStillDatesItsPlace(t *testing.T) {
+	p := new(partition)
+	for second := range int64(1000) {
+		p.live.position = max(second-10, 0) * 100
+		p.sawEnd(logEnd{second * 100, time.Unix(1+second, 0)})
+	}
+	if seen := timeOf(p.endSeenAt(p.live.position)); seen.Unix() != 990 || len(p.ends) > maxLogEnds {
+		t.Errorf("seen at second %d, from %d looks", seen.Unix(), len(p.ends))
 	}
 }

@@ -225,7 +225,9 @@ func (w *worker) commitIfDue(always bool) error {
 
 // makeDurable flushes what was written, with w.resume as its position. Nothing may be pending.
 func (w *worker) makeDurable() error {
-	w.resume.Excused = w.excused.From(w.resume.Offset)
+	if w.resume.Excused = w.excused.From(w.resume.Offset); w.resume.Offset >= w.excused.Holes {
+		w.resume.Seen = max(w.resume.Seen, w.excused.Since)
+	}
 	if err := w.save(); err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ func (w *worker) openStream(trail kafka.Trail, reread bool) error {
 		w.excuseHoles(log.End) // a first read
 	}
 	w.closeStream()
+	w.intact = 0
 	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.next, log, trail, w.stored.Anchor, w.stream)
 	w.view.stream = w.stream
 	w.r.surveyor.note(w.id, log)
@@ -160,7 +161,10 @@ func (w *worker) short() bool {
 // passUnreadable moves over aborted records and emptied batches, which no stream shows.
 func (w *worker) passUnreadable() error {
 	unlisted := w.stream.Stats().Unlisted
-	for unlisted > 0 && w.short() && !w.over(w.next) {
+	if unlisted == 0 {
+		return w.passShortened()
+	}
+	for w.short() && !w.over(w.next) {
 		readable := false
 		span := kafka.Span{From: w.next, Bytes: scanBytes, Markers: true}
 		sample, err := w.r.client.Read(w.stopping, kafka.Partition(w.id), span, func(*codec.Record) bool {
@@ -179,5 +183,29 @@ func (w *worker) passUnreadable() error {
 		}
 		w.stream.Skip(w.next)
 	}
+	return nil
+}
+
+// passShortened moves over the records that compaction took from the end of the last batch.
+// That leaves no sign, and looking shares the link, so it waits until nothing has come for a while.
+func (w *worker) passShortened() error {
+	p := kafka.Partition(w.id)
+	if !w.short() || w.over(w.next) || time.Since(later(w.view.opened, w.view.lastRecord)) < w.cfg.StallAfter/5 ||
+		w.r.surveyor.compaction(p.Topic).Cleanup != kafka.Compacted || w.r.client.Throttled(p) {
+		return nil
+	}
+	next := int64(noEnd)
+	sample, err := w.r.client.Read(w.stopping, p, kafka.Span{From: w.next, Bytes: 1, Open: true, Markers: true}, func(rec *codec.Record) bool {
+		next = rec.Offset
+		return false
+	})
+	stats := w.stream.Stats()
+	if next = min(next, sample.Next, stats.End, w.end.Load()); err != nil || next <= w.next || stats.Queued > 0 {
+		return nil // it is tried again, and a lasting failure shows as a stall
+	}
+	if err := w.passGap(next); err != nil {
+		return err
+	}
+	w.stream.Skip(w.next)
 	return nil
 }

@@ -1,11 +1,13 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
@@ -14,7 +16,7 @@ import (
 
 // This file decides where a partition with no commit and no stored position begins.
 
-// groupMarks are a group's commits in the topics of a run.
+// groupMarks are a group's commits.
 type groupMarks map[Partition]checkpoint.Mark
 
 func marksOf(commits map[kafka.Partition]kafka.Commit) groupMarks {
@@ -45,7 +47,7 @@ func (r *run) groupMarks(ctx context.Context, since time.Time) (groupMarks, erro
 	}
 	if !g.asked.After(since) {
 		asked := time.Now()
-		commits, err := r.client.Commits(ctx, r.cfg.Group, r.client.Partitions(r.cfg.Topics...)...)
+		commits, err := r.client.AllCommits(ctx, r.cfg.Group)
 		if err != nil {
 			return nil, err
 		}
@@ -54,30 +56,15 @@ func (r *run) groupMarks(ctx context.Context, since time.Time) (groupMarks, erro
 	return g.marks, nil
 }
 
-// layout counts the partitions of each topic.
-type layout map[string]int32
-
-func layoutOf(partitions []kafka.Partition) layout {
-	l := layout{}
-	for _, p := range partitions {
-		l[p.Topic]++
-	}
-	return l
-}
-
-// sum is stored, so it must never change.
-func (l layout) sum() uint32 {
-	var text []byte
-	for _, topic := range slices.Sorted(maps.Keys(l)) {
-		text = fmt.Appendf(text, "%s/%d,", topic, l[topic])
-	}
-	return crc32.ChecksumIEEE(text)
+// topicsSum is stored, so it must never change.
+func topicsSum(topics []string) uint32 {
+	return crc32.ChecksumIEEE([]byte(strings.Join(slices.Sorted(slices.Values(topics)), ",")))
 }
 
 // firstStart is what a run offers as its group's origin, should the group have no commit.
 type firstStart struct {
-	origin checkpoint.Origin // without Partitions
-	layout layout
+	origin checkpoint.Origin  // without what depends on the topic
+	ends   map[string][]int64 // by topic and partition
 	// refusal is why the group may not begin so. It applies to every partition, so that
 	// none commits an origin that the user is about to change.
 	refusal error
@@ -86,8 +73,15 @@ type firstStart struct {
 func newFirstStart(cfg *Config, grouped bool, began time.Time, logs map[kafka.Partition]kafka.Answer[kafka.Bounds]) firstStart {
 	all := slices.SortedFunc(maps.Keys(logs), func(a, b kafka.Partition) int { return Partition(a).compare(Partition(b)) })
 	purged := slices.IndexFunc(all, func(p kafka.Partition) bool { return logs[p].Err == nil && logs[p].Value.Start > 0 })
-	f := firstStart{layout: layoutOf(all)}
-	f.origin = checkpoint.Origin{Began: millis(began), Purged: purged >= 0, Layout: f.layout.sum()}
+	f := firstStart{ends: map[string][]int64{}}
+	for _, p := range all {
+		end := logs[p].Value.End
+		if logs[p].Err != nil {
+			end = -1
+		}
+		f.ends[p.Topic] = append(f.ends[p.Topic], end)
+	}
+	f.origin = checkpoint.Origin{Began: millis(began), Purged: purged >= 0, Topics: topicsSum(cfg.Topics)}
 	switch start := cfg.Start; {
 	case start.mode == startLatest, start.mode == startAt && start.at.After(began):
 		f.origin.Start = checkpoint.StartLatest
@@ -107,14 +101,15 @@ func newFirstStart(cfg *Config, grouped bool, began time.Time, logs map[kafka.Pa
 // of returns the run's own origin for a topic.
 func (f *firstStart) of(topic string) checkpoint.Origin {
 	origin := f.origin
-	origin.Partitions = f.layout[topic]
+	if origin.Partitions = int32(len(f.ends[topic])); origin.Start == checkpoint.StartEarliest || origin.Start == checkpoint.StartLatest {
+		origin.Ends = f.ends[topic]
+	}
 	return origin
 }
 
-// origin returns the oldest that the commits hold for a topic, and whether that topic has a commit.
-// The topics now have that layout.
-func (marks groupMarks) origin(topic string, now layout) (origin checkpoint.Origin, committed bool) {
-	var own, other checkpoint.Origin
+// oldestOrigins returns the oldest origin in the commits of a topic and in those of the others,
+// and whether that topic has a commit at all.
+func (marks groupMarks) oldestOrigins(topic string) (own, other checkpoint.Origin, committed bool) {
 	for p, mark := range marks {
 		oldest := &other
 		if p.Topic == topic {
@@ -124,14 +119,10 @@ func (marks groupMarks) origin(topic string, now layout) (origin checkpoint.Orig
 			*oldest = mark.Origin
 		}
 	}
-	if committed || other.Began == 0 || other.Layout != now.sum() {
-		return own, committed
-	}
-	other.Partitions = now[topic]
-	return other, false
+	return own, other, committed
 }
 
-// groupOrigin returns the group's first start, which may be this run's.
+// groupOrigin returns the group's first start in this topic, which may be this run's.
 func (w *worker) groupOrigin() (checkpoint.Origin, error) {
 	r := w.r
 	var marks groupMarks
@@ -143,14 +134,20 @@ func (w *worker) groupOrigin() (checkpoint.Origin, error) {
 			return checkpoint.Origin{}, r.brokerError(w.id, "finding where to begin", err)
 		}
 	}
-	origin, committed := marks.origin(w.id.Topic, r.first.layout)
+	own, other, committed := marks.oldestOrigins(w.id.Topic)
+	now := r.first.of(w.id.Topic)
 	switch {
-	case w.cfg.Start.mode == startNowhere && !committed:
-		return origin, fmt.Errorf("%v: %w; if that is expected, choose a place with seek or Config.Start", w.id, ErrNoCommit)
+	case committed:
+		return own, nil
+	case w.cfg.Start.mode == startNowhere:
+		return own, fmt.Errorf("%v: %w; if that is expected, choose a place with seek or Config.Start", w.id, ErrNoCommit)
 	case len(marks) == 0:
-		return r.first.of(w.id.Topic), r.first.refusal
+		return now, r.first.refusal
+	case other.Began != 0 && other.Topics == now.Topics: // the topic was there from the start
+		other.Partitions, other.Ends = now.Partitions, nil
+		return other, nil
 	}
-	return origin, nil
+	return checkpoint.Origin{Start: checkpoint.StartWhole, Began: now.Began, Partitions: now.Partitions}, nil
 }
 
 // firstMark returns where the partition begins by its group's origin, and whether that is a checkpoint.
@@ -162,31 +159,36 @@ func (w *worker) firstMark(origin checkpoint.Origin) (mark checkpoint.Mark, isCh
 		return mark, false, err
 	}
 	mark = checkpoint.Mark{TopicID: r.client.Topic(w.id.Topic).HexID(), Epoch: log.KnownEpoch(), Fresh: true}
-	if w.id.ID >= origin.Partitions || origin.Start == checkpoint.StartWhole {
-		return mark, w.cfg.CheckpointEvery > 0, nil
+	timed := w.cfg.CheckpointEvery > 0
+	if w.id.ID >= origin.Partitions {
+		mark.Seen = max(origin.Began, 1) // this is no first read: it may delete rows that other partitions delivered
+		return mark, timed, nil
 	}
-
-	from := timeOf(origin.Began)
-	if origin.Start == checkpoint.StartAt {
-		from = timeOf(origin.At)
+	endThen := int64(-1)
+	if int(w.id.ID) < len(origin.Ends) {
+		endThen = origin.Ends[w.id.ID]
 	}
-	// A log that was being purged when the group began may hold nothing older than the group.
-	// That is no sign of loss while its first checkpoint may still be on its way.
-	if origin.Start == checkpoint.StartAt || !origin.Purged || time.Since(from) > checkpointWithin {
+	from := timeOf(cmp.Or(origin.At, origin.Began))
+	start := At(from)
+	switch {
+	case origin.Start == checkpoint.StartWhole:
+		return mark, timed, nil
+	case endThen >= 0 && endThen < log.Start:
+		mark.Offset = endThen
+		return mark, timed, nil
+	case endThen >= 0 && origin.Start == checkpoint.StartLatest:
+		start, log.End = Latest(), min(log.End, endThen)
+	case endThen >= 0:
+	case origin.Start != checkpoint.StartAt && origin.Purged && time.Since(from) < checkpointWithin:
+		// Only timestamps are left to go by. A log that was being purged may hold nothing older
+		// than the group, which is no sign of loss while its first checkpoint may be on its way.
+	default:
 		if err := w.checkKeptSince(from, log); err != nil {
 			return mark, false, err
 		}
 	}
-	start := At(from)
-	switch then, known := r.atStart[kafka.Partition(w.id)]; {
-	case origin.Start == checkpoint.StartEarliest:
+	if origin.Start == checkpoint.StartEarliest {
 		start = Earliest()
-	case origin.Start != checkpoint.StartLatest || origin != r.first.of(w.id.Topic) || !known || then.Err != nil:
-	case then.Value.End < log.Start:
-		mark.Offset = then.Value.End
-		return mark, w.cfg.CheckpointEvery > 0, nil
-	default: // this run saw where the log ended, which is surer than a time
-		start, log.End = Latest(), min(log.End, then.Value.End)
 	}
 	if mark, isCheckpoint, err = w.cfg.locate(w.stopping, r.client, w.id, start, log); err != nil {
 		return mark, false, err

@@ -122,24 +122,43 @@ func TestPurgeBeforeAPartitionsFirstCommit(t *testing.T) {
 	}
 }
 
-// The log was being purged when the group began, so only time shows that more has gone.
-func TestEarliestDoesNotExcuseAPurgeLongAfterTheFirstStart(t *testing.T) {
-	r := fake(t, 2)
-	r.cfg.Start = Earliest()
-	r.send(0, "!")
-	r.send(1, "gone")
-	r.purge(1, 1)
-	r.ok(r.drain(r.each(nil)))
-	r.editCommit(func(m *checkpoint.Mark) { m.Origin.Began = millis(time.Now().Add(-time.Hour)) })
-	r.send(1, "b c !")
-	r.purge(1, 2)
-	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "0-1")
+// Another log was being purged when the group began, and this one's timestamps lag.
+func TestWhatFollowedTheFirstStartIsNeverSkipped(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]Start{"Earliest": Earliest(), "Latest": Latest()} {
+		for _, purged := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " purged ", purged), func(t *testing.T) {
+				r := fake(t, 2)
+				r.cfg.Start = start
+				r.send(0, "gone !")
+				r.purge(0, 1)
+				r.ok(r.drain(r.each(nil)))
+				r.sendAt(1, time.Now().Add(-time.Minute), "x ! y !")
+				if !purged {
+					r.ok(r.drain(r.each(nil)))
+					r.expect("x y")
+					return
+				}
+				r.purge(1, 2)
+				_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "0-1")
+
+				// In a larger topic only time could show it.
+				r.editCommit(func(m *checkpoint.Mark) { m.Origin.Ends, m.Origin.Began = nil, millis(time.Now().Add(-time.Hour)) })
+				_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "0-1")
+			})
+		}
+	}
 }
 
 func TestWhatAppearsWhileDownIsReadWhole(t *testing.T) {
 	t.Parallel()
 	for name, add := range map[string]func(*rig) int32{
 		"a partition": func(r *rig) int32 { r.addPartition(); return 1 },
+		"a topic in place of the first": func(r *rig) int32 {
+			r.topic = testkafka.CreateTopic(r, r.broker, 1, nil)
+			r.cfg.Topics = []string{r.topic}
+			return 0
+		},
 		"a topic": func(r *rig) int32 {
 			r.topic = testkafka.CreateTopic(r, r.broker, 1, nil)
 			r.cfg.Topics = append(r.cfg.Topics, r.topic)

@@ -48,7 +48,7 @@ type partition struct {
 	mu      sync.Mutex
 	live    live
 	firsts  firstRecords
-	ends    logEnds
+	ends    []logEnd // oldest first; the reader has reached at most one
 	outlook outlook
 	stall   Stall
 }

@@ -58,6 +58,7 @@ type worker struct {
 	running      runningTime
 	firstUnknown error
 
+	intact int64 // no hole lies between next and this
 	// admitted counts events, and admittedAt is that count at each shard's last transaction marker.
 	admitted   uint64
 	admittedAt map[string]uint64

@@ -7,14 +7,15 @@ import (
 )
 
 // gapBytes is how much one step of a search in or before a gap fetches.
-const gapBytes = 256 << 10
+const gapBytes = 1 << 20
 
 // Fences reports whether the cluster spends an offset at the start of each
 // transaction, on a record that no consumer is shown. Redpanda does.
 func (c *Client) Fences() bool { return c.fences.Load() }
 
-// FirstMissing returns the first offset in [from, to) that the log holds no record for, or
-// to if there is none. Aborted records and markers count, so only compaction leaves one.
+// FirstMissing returns the first offset from from on that the log holds no record for. Aborted
+// records and markers count, so only compaction leaves one. It looks at least as far as to,
+// and if none is missing it returns how far it looked.
 func (c *Client) FirstMissing(ctx context.Context, p Partition, from, to int64) (int64, error) {
 	for from < to {
 		records, sample, err := c.read(ctx, p, Span{From: from, Bytes: gapBytes, Open: true, Markers: true})
@@ -23,15 +24,15 @@ func (c *Client) FirstMissing(ctx context.Context, p Partition, from, to int64) 
 		}
 		for _, r := range records {
 			if r.Offset > from && !c.fenceBefore(r, from) {
-				return min(from, to), nil
+				return from, nil
 			}
 			from = r.Offset + 1
 		}
 		if sample.Next > from { // a batch has lost its last records
-			return min(from, to), nil
+			return from, nil
 		}
 	}
-	return to, nil
+	return from, nil
 }
 
 func (c *Client) fenceBefore(r *kgo.Record, missing int64) bool {
@@ -45,7 +46,7 @@ func (c *Client) LastBefore(ctx context.Context, p Partition, start, end int64) 
 	for length := int64(1); end > start && last.Offset < 0; length *= 8 {
 		from := max(end-length, start)
 		for next := from; next < end; {
-			records, sample, err := c.read(ctx, p, Span{From: next, Bytes: gapBytes, Open: true, Markers: true})
+			records, sample, err := c.read(ctx, p, Span{From: next, Bytes: int32(min(length, gapBytes>>10) << 10), Open: true, Markers: true})
 			if err != nil {
 				return last, err
 			}

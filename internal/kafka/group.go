@@ -51,8 +51,25 @@ func (c *Client) Commits(ctx context.Context, group string, partitions ...Partit
 	return commits, nil
 }
 
+// AllCommits returns every commit that the group has, in any topic.
+func (c *Client) AllCommits(ctx context.Context, group string) (map[Partition]Commit, error) {
+	answers, err := c.fetchOffsets(ctx, group, nil)
+	commits := make(map[Partition]Commit, len(answers))
+	for p, a := range answers {
+		if commits[p] = a.Value; a.Err != nil {
+			return nil, a.Err
+		}
+	}
+	return commits, err
+}
+
 func (c *Client) sendOffsetFetch(group string, request map[Partition]none) (map[Partition]Answer[Commit], error) {
-	ctx, cancel := context.WithTimeout(c.ctx, RequestTimeout)
+	return c.fetchOffsets(c.ctx, group, request)
+}
+
+// fetchOffsets takes a nil request for all partitions.
+func (c *Client) fetchOffsets(ctx context.Context, group string, request map[Partition]none) (map[Partition]Answer[Commit], error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	req := kmsg.NewPtrOffsetFetchRequest()
 	req.Group = group
