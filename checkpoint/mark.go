@@ -51,8 +51,10 @@ type Mark struct {
 	Drop    *Drop  `json:"drop,omitempty"`
 
 	// Only a commit has these. Stored reports that its sink keeps a position of its own.
-	Origin Origin `json:"origin,omitzero"`
-	Stored bool   `json:"stored,omitempty"`
+	// Drained is how far past Offset a run that was to stop at the log's end read and flushed.
+	Origin  Origin `json:"origin,omitzero"`
+	Stored  bool   `json:"stored,omitempty"`
+	Drained int64  `json:"drained,omitempty"`
 }
 
 // Restart returns where a restart from m begins: at m, or past a purge that was accepted.

@@ -58,10 +58,10 @@ func TestVersion1WithEpochs(t *testing.T) {
 func TestVersion1WithDoubtsAndOrigin(t *testing.T) {
 	const metadata = `{"milepost":1,"offset":42,"seen":5,"hole":{"first":1,"last":2,"until":50},"excused":{"purge":60,"gaps":61,"holes":62,"since":6},` +
 		`"changed":7,"drop":{"objects":[["shop","orders"]],"partial":true,"offset":40,"time":8},` +
-		`"origin":{"start":"at","began":9,"at":4,"partitions":2,"ends":[3,-1],"topics":77,"purged":true},"stored":true}`
+		`"origin":{"start":"at","began":9,"at":4,"partitions":2,"ends":[3,-1],"topics":77,"purged":true},"stored":true,"drained":44}`
 	m := Mark{
 		Offset: 42, Seen: 5, Hole: Hole{1, 2, 50}, Excused: Excused{60, 61, 62, 6}, Changed: 7, Drop: &Drop{[][2]string{{"shop", "orders"}}, true, 40, 8},
-		Origin: Origin{StartAt, 9, 4, 2, []int64{3, -1}, 77, true}, Stored: true,
+		Origin: Origin{StartAt, 9, 4, 2, []int64{3, -1}, 77, true}, Stored: true, Drained: 44,
 	}
 	if got := ParseCommit(42, metadata); m.Metadata() != metadata || !reflect.DeepEqual(got, m) {
 		t.Errorf("wrote %s, and read %+v", m.Metadata(), got)

@@ -33,8 +33,8 @@ type Config struct {
 	Start Start
 	// UntilEnd makes Run return once it has reached where each log ended when it
 	// began, and has committed what is due. For a partition that another member keeps,
-	// it waits until that member has committed the last checkpoint before the end.
-	// Short of that it returns [ErrEndNotReached].
+	// it waits until that member's commit shows the end. Short of that it
+	// returns [ErrEndNotReached].
 	UntilEnd bool
 	// CheckpointEvery adds a checkpoint at this interval, at a stop, and where a
 	// partition first begins. A format without checkpoint messages needs it.

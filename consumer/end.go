@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -80,7 +80,7 @@ func (r *run) unowned() (others []Partition, done bool) {
 			return nil, false
 		}
 	}
-	for p := range maps.Keys(r.ends) {
+	for p := range r.ends {
 		if r.owned[Partition(p)] == nil {
 			others = append(others, Partition(p))
 		}
@@ -88,11 +88,21 @@ func (r *run) unowned() (others []Partition, done bool) {
 	return others, true
 }
 
-// awaitOthers ends the run once the members that keep the other partitions have committed all that
-// is due before those ends. If they stop doing so, it ends the run with an error.
+// noteDrained tells other members that this partition has reached its end, where its commit's offset cannot.
+func (w *worker) noteDrained() {
+	w.commits.amend(func(m *checkpoint.Mark) bool {
+		if w.next <= max(m.Restart().Offset, m.Drained) {
+			return false
+		}
+		m.Drained = w.next
+		return true
+	})
+}
+
+// awaitOthers ends the run once the commits of the partitions that other members keep show
+// that those have reached their ends. If they stop moving, it ends the run with an error.
 func (r *run) awaitOthers() {
-	due := map[Partition]int64{}
-	var committed int64 // the sum of those commits, which shows progress
+	var reached int64 // the sum of those commits, which shows progress
 	progressed := time.Now()
 	for r.ctx.Err() == nil {
 		select {
@@ -107,14 +117,9 @@ func (r *run) awaitOthers() {
 			progressed = time.Now()
 			continue
 		}
-		var behind []Partition
-		var sum int64
-		err := guard(func() (err error) { // it runs the format's code
-			behind, sum, err = r.behind(others, due)
-			return err
-		})
-		if err == nil && sum != committed {
-			committed, progressed = sum, time.Now()
+		behind, sum, err := r.behind(others)
+		if err == nil && sum != reached {
+			reached, progressed = sum, time.Now()
 		}
 		r.mu.Lock()
 		switch {
@@ -130,45 +135,30 @@ func (r *run) awaitOthers() {
 	}
 }
 
-// behind returns the partitions whose commit is not yet the last one before their end, and the
-// sum of their commits. It keeps that last one of each partition in due.
-func (r *run) behind(partitions []Partition, due map[Partition]int64) (behind []Partition, sum int64, err error) {
-	ctx, cancel := context.WithTimeout(r.ctx, r.cfg.StallAfter+kafka.RequestTimeout)
-	defer cancel()
-	marks, err := r.groupMarks(ctx, time.Now())
+// behind returns the partitions whose commits do not show their ends, and the sum of what those show.
+func (r *run) behind(partitions []Partition) (behind []Partition, sum int64, err error) {
+	marks, err := r.groupMarks(r.ctx, time.Now())
 	if err != nil {
 		return nil, 0, err
 	}
 	for _, p := range partitions {
-		if _, known := due[p]; !known {
-			offset, err := r.lastDue(ctx, p)
-			if err != nil {
+		log := r.atStart[kafka.Partition(p)]
+		if log.Err != nil {
+			if log.Value, err = r.client.Bounds(r.ctx, kafka.Partition(p)); err != nil {
 				return nil, 0, err
 			}
-			due[p] = offset
 		}
-		if offset := marks[p].Restart().Offset; offset < due[p] {
-			behind, sum = append(behind, p), sum+offset
+		mark, committed := marks[p]
+		reached := max(mark.Restart().Offset, mark.Drained)
+		if !committed {
+			reached = log.Value.Start
+		}
+		if reached < log.Value.End {
+			behind, sum = append(behind, p), sum+reached
 		}
 	}
 	slices.SortFunc(behind, Partition.compare)
 	return behind, sum, nil
-}
-
-// lastDue returns the last place to commit before a partition's end, or 0 if there is none.
-func (r *run) lastDue(ctx context.Context, p Partition) (int64, error) {
-	log, err := r.client.Bounds(ctx, kafka.Partition(p))
-	if err != nil {
-		return 0, err
-	}
-	if then := r.atStart[kafka.Partition(p)]; then.Err == nil {
-		log.End = max(then.Value.End, log.Start)
-	}
-	mark, isCheckpoint, err := r.cfg.locate(ctx, r.client, p, Latest(), log)
-	if err != nil || !isCheckpoint {
-		return 0, err
-	}
-	return mark.Offset, nil
 }
 
 // outcome is what Run returns.

@@ -48,9 +48,9 @@ func TestUntilEndWaitsForThePartitionsOfOtherMembers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := aligned(t)
 			r.cfg.StallAfter, r.cfg.SessionTimeout = time.Second, 3*time.Second
-			g := newGate("a1")
+			g := newGate("a2")
 			defer g.open()
-			r.ticdc(1, "a1 w2 b3")
+			r.ticdc(1, "w1 a2 w3")
 			r.start(r.each(g.pass))
 			if <-g.reached; stuck {
 				r.is(r.drain(r.each(nil)), ErrEndNotReached, "other members", r.topic+"/1")
@@ -58,7 +58,24 @@ func TestUntilEndWaitsForThePartitionsOfOtherMembers(t *testing.T) {
 			}
 			g.open()
 			r.ok(r.drain(r.each(nil)))
-			r.expectCommit(1, 2)
+			r.expectCommit(1, 3)
 		})
+	}
+}
+
+// No commit can pass the last rows, so each member must learn in another way that the other is done.
+func TestUntilEndMembersSeeEachOthersEnds(t *testing.T) {
+	r := fake(t, 2)
+	r.cfg.UntilEnd, r.cfg.StopGrace = true, time.Minute
+	r.sendToAll(2, "! a")
+	g := newGate("a")
+	members := []*member{r.start(r.each(g.pass)), r.start(r.each(g.pass))}
+	r.eventually("a rebalance", func() bool { return members[0].Status().Member && members[1].Status().Member })
+	g.open()
+	for _, m := range members {
+		r.ok(m.wait())
+	}
+	if len(r.events()) < 2 {
+		t.Errorf("handled %s", names(r.events()))
 	}
 }

@@ -20,7 +20,8 @@ func (w *worker) open() error {
 		return err
 	}
 	mark := begin.mark.Restart()
-	mark.Origin, mark.Stored, mark.Drop = checkpoint.Origin{}, false, w.cfg.standing(mark.Drop, 0)
+	mark.Origin, mark.Stored, mark.Drained = checkpoint.Origin{}, false, 0 // only a commit has these
+	mark.Drop = w.cfg.standing(mark.Drop, 0)
 	w.topicID, w.resume, w.seen, w.hole, w.excused = mark.TopicID, mark, mark.Seen, mark.Hole, mark.Excused
 	w.view.changed, w.view.drop, w.view.dropSince = mark.Changed, mark.Drop, time.Now()
 	if mark.Drop != nil { // a short run would end before the stall is named

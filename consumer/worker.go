@@ -111,6 +111,9 @@ func (w *worker) work() error {
 		w.aligner.leave(w.id.ID)
 	}
 	w.publish(atEnd)
+	if w.cfg.UntilEnd {
+		w.noteDrained()
+	}
 	if w.commits.await(w.stopping) {
 		w.finished.Store(true)
 		w.r.checkFinished()
