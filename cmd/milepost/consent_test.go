@@ -42,7 +42,7 @@ func TestDecodeAppliesTheHeartbeatRuleToUnknownRecordsAlone(t *testing.T) {
 	milepost(t, file, decodeMongo, "--heartbeat-when operationType=insert").expect(exitOK).lines(3)
 }
 
-func TestConsentFromTheEnvironmentIsNamed(t *testing.T) {
+func TestVariablesThatAffectCommitsAreNamed(t *testing.T) {
 	// The command gets as far as the note, and then fails on this address.
 	const consume = "consume --group g --format dts-mongodb --brokers 127.0.0.1:1 --topic t --metrics-addr none"
 	for _, c := range []struct {
@@ -58,6 +58,16 @@ func TestConsentFromTheEnvironmentIsNamed(t *testing.T) {
 		{"MILEPOST_HEARTBEAT_WHEN", "kind=tick", "", true},
 		{"MILEPOST_FROM", "earliest", "", true},
 		{"MILEPOST_FROM", "resume", "", false},
+		{"MILEPOST_TABLE", "users", "", true},
+		{"MILEPOST_TABLE", "users", "--table orders", false},
+		{"MILEPOST_OP", "delete", "", true},
+		{"MILEPOST_DROP_REPEATS", "true", "", true},
+		{"MILEPOST_DROP_REPEATS", "false", "", false},
+		{"MILEPOST_CHECKPOINT_WHEN", "kind=tick", "", true},
+		{"MILEPOST_CHECKPOINT_WHEN", "kind=tick", "--format dts-avro", false},
+		{"MILEPOST_SCOPE", "*", "", true},
+		{"MILEPOST_EXEC", "load --password s3cret", "", true}, // expect fails if s3cret is printed
+		{"MILEPOST_EXEC", "load", "--exec other", false},
 	} {
 		t.Run(c.variable, func(t *testing.T) {
 			t.Setenv(c.variable, c.value)
@@ -68,6 +78,14 @@ func TestConsentFromTheEnvironmentIsNamed(t *testing.T) {
 	}
 	t.Setenv("MILEPOST_ACCEPT_UNKNOWN", "no")
 	milepost(t, "", consume).expect(exitUsage, "MILEPOST_ACCEPT_UNKNOWN: want true or false")
+}
+
+func TestInheritedResumeIsExplained(t *testing.T) {
+	t.Setenv("MILEPOST_FROM", "resume")
+	for _, command := range []string{"tail", "capture"} {
+		milepost(t, "", command).expect(exitUsage, "MILEPOST_FROM: resume is only for consume", "unset the variable, or override it with --from")
+		milepost(t, "", command, "--from earliest --format canal").expect(exitUsage, "--brokers is empty")
+	}
 }
 
 func TestPurgedLogNeedsFromEarliest(t *testing.T) {

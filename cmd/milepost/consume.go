@@ -53,7 +53,7 @@ run, unless --heartbeat-when matches it or --accept-unknown is given.`,
 			if err != nil {
 				return err
 			}
-			noteInheritedConsent(c, cmd.Flags(), cfg)
+			noteInherited(c, cmd.Flags(), cfg)
 			if metrics != "" {
 				stop, err := serveMetrics(metrics, cfg.Group, member)
 				if err != nil {

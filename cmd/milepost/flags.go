@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,44 +39,6 @@ func parsedFlag[T any](cmd *cobra.Command, into *T, name, kind, usage string, pa
 // complete offers a flag's values to the shell.
 func complete(cmd *cobra.Command, flag string, values ...string) {
 	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // fails only on a wrong name
-}
-
-// applyEnvironment sets each flag that the command line left out from its variable.
-func applyEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		variable := variableFor(f.Name)
-		// Consent to a seek is given each time.
-		if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !f.Changed && !hasNoEffect(f) && f.Name != "yes" && f.Name != "help" {
-			if bad := f.Value.Set(value); bad != nil && f.Value.Type() == "bool" {
-				err = fmt.Errorf("%s: want true or false", variable)
-			} else if bad != nil {
-				err = fmt.Errorf("%s: %w", variable, bad)
-			}
-		}
-	})
-	return err
-}
-
-func variableFor(flag string) string {
-	return "MILEPOST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
-
-// noteInheritedConsent names each variable that lets a commit pass something in doubt.
-// It may have been exported for another command, and forgotten.
-func noteInheritedConsent(c *console, flags *pflag.FlagSet, cfg consumer.Config) {
-	for _, consent := range []struct {
-		flag  string
-		given bool
-	}{
-		{"accept-data-loss", cfg.AcceptDataLoss},
-		{"accept-unknown", cfg.AcceptUnknown},
-		{"heartbeat-when", cfg.HeartbeatWhen != nil},
-		{"from", cfg.Start != consumer.ResumeOnly()},
-	} {
-		if f := flags.Lookup(consent.flag); consent.given && !f.Changed && f.Value.String() != "" {
-			c.report("note", faint, fmt.Sprintf("%s in the environment sets --%s=%s", variableFor(f.Name), f.Name, f.Value))
-		}
-	}
 }
 
 // flagError lists the flags that there are, after one that there is not.
@@ -148,6 +109,15 @@ func parseStart(text string) (consumer.Start, error) {
 		return consumer.At(t), nil
 	}
 	return consumer.Start{}, errors.New("want earliest, latest, a time ago such as -2h, or an RFC 3339 time with its zone such as 2026-05-01T08:30:00Z")
+}
+
+// parseGrouplessStart explains resume, which may have been exported for consume.
+func parseGrouplessStart(text string) (consumer.Start, error) {
+	start, err := parseStart(text)
+	if strings.EqualFold(text, "resume") {
+		return start, fmt.Errorf("resume is only for consume, as this command has no commits to resume from; %w", err)
+	}
+	return start, err
 }
 
 // parseGroupStart also accepts resume, which means nothing without a group's commits.

@@ -49,7 +49,7 @@ func (s *settings) checkpointFlag(cmd *cobra.Command) {
 // expired, so it needs no consent to begin on a purged log.
 func (s *settings) fromFlag(cmd *cobra.Command) {
 	s.cfg.Start = consumer.Earliest()
-	parsedFlag(cmd, &s.cfg.Start, "from", "when", "earliest (default), latest, -2h, or RFC 3339", parseStart)
+	parsedFlag(cmd, &s.cfg.Start, "from", "when", "earliest (default), latest, -2h, or RFC 3339", parseGrouplessStart)
 	complete(cmd, "from", "earliest", "latest")
 }
 

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/milepost-cdc/milepost/consumer"
+)
+
+func variableFor(flag string) string {
+	return "MILEPOST_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// inherited returns the value that f takes from its variable, or "" if it takes none.
+func inherited(f *pflag.Flag) string {
+	// Consent to a seek is given each time.
+	if f.Changed || hasNoEffect(f) || f.Name == "yes" || f.Name == "help" {
+		return ""
+	}
+	return strings.TrimSpace(os.Getenv(variableFor(f.Name)))
+}
+
+// applyEnvironment sets each flag that the command line left out from its variable.
+func applyEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		value := inherited(f)
+		if value == "" {
+			return
+		}
+		if bad := f.Value.Set(value); bad != nil {
+			if f.Value.Type() == "bool" {
+				bad = errors.New("want true or false")
+			}
+			err = fmt.Errorf("%s: %w. The value comes from the environment: unset the variable, or override it with --%s", variableFor(f.Name), bad, f.Name)
+		}
+	})
+	return err
+}
+
+// noteInherited names each variable that lets consume commit past something that it has
+// not printed, or that is in doubt. It may have been exported for another command, and forgotten.
+func noteInherited(c *console, flags *pflag.FlagSet, cfg consumer.Config) {
+	const leftOut = "other events are committed without being printed"
+	mongoDB := cfg.Format.Name == "dts-mongodb" // other formats ignore its variables
+	for _, setting := range []struct {
+		flag    string
+		applies bool // false where the value changes nothing, as "false" does
+		effect  string
+	}{
+		{"accept-data-loss", cfg.AcceptDataLoss, "lost data does not stop the run"},
+		{"accept-unknown", cfg.AcceptUnknown, "unknown records are printed and committed"},
+		{"heartbeat-when", true, "unknown records that match are committed without being printed"},
+		{"checkpoint-when", mongoDB, "records that match are committed as checkpoints, without being printed"},
+		{"scope", mongoDB, "a drop or a rename of anything else raises no warning"},
+		{"from", cfg.Start != consumer.ResumeOnly(), "a partition with no commit begins there"},
+		{"table", true, leftOut},
+		{"op", true, leftOut},
+		{"drop-repeats", cfg.DropRepeats, "events flagged as repeats are committed without being printed"},
+		{"exec", true, "events go to that command instead of being printed, and are committed when it exits with 0"},
+	} {
+		value := inherited(flags.Lookup(setting.flag))
+		if value == "" || !setting.applies {
+			continue
+		}
+		given := "--" + setting.flag
+		if setting.flag != "exec" { // a command line may hold a password
+			given += "=" + value
+		}
+		c.report("note", faint, fmt.Sprintf("%s in the environment sets %s, so %s", variableFor(setting.flag), given, setting.effect))
+	}
+}
