@@ -29,6 +29,15 @@ func TestHeartbeatsAreNotPrinted(t *testing.T) {
 	}
 }
 
+func TestAnyOfSeveralHeartbeatRulesMatches(t *testing.T) {
+	const rules = "--heartbeat-when kind=tick --heartbeat-when kind=tock"
+	sub, at := withUnknown(t)
+	check(t, sub.Send(0, consumertest.Raw([]byte(`{"kind":"tock"}`)), checkpoint))
+	milepost(t, "", "consume --group test", rules, at).expect(exitOK, `"op":"insert"`).lines(1)
+	expectCommit(t, sub, 6)
+	milepost(t, `{"kind":"tick"}{"kind":"tock"}{"kind":"other"}`, decodeMongo, rules).expect(exitOK, `"offset":2`).lines(1)
+}
+
 func TestReadersWithNoCommitKeepUnknownRecords(t *testing.T) {
 	_, at := withUnknown(t)
 	milepost(t, "", "tail --accept-unknown=false", at).expect(exitOK, `"op":"unknown"`).lines(2)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
 )
 
@@ -62,7 +63,15 @@ func (s *settings) groupFromFlag(cmd *cobra.Command) {
 
 func (s *settings) unknownFlags(cmd *cobra.Command, acceptUsage string) {
 	cmd.Flags().BoolVar(&s.cfg.AcceptUnknown, "accept-unknown", false, acceptUsage)
-	parsedFlag(cmd, &s.cfg.HeartbeatWhen, "heartbeat-when", "rule", "unknown records that are no change, as\nmember=value or header:name=value", parseRecordRule)
+	parsedFlag(cmd, &s.cfg.HeartbeatWhen, "heartbeat-when", "rule", "unknown records that are no change, as\nmember=value or header:name=value;\nrepeat it for several kinds",
+		func(text string) (func(codec.Record) bool, error) {
+			earlier := s.cfg.HeartbeatWhen
+			rule, err := parseRecordRule(text)
+			if err != nil || earlier == nil {
+				return rule, err
+			}
+			return func(r codec.Record) bool { return earlier(r) || rule(r) }, nil
+		})
 }
 
 func (s *settings) readingFlags(cmd *cobra.Command) {
