@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -21,6 +24,9 @@ type console struct {
 	out, err stream
 	output   *output // what is written to out goes through it
 	progress bool    // a progress line is showing; guarded by err.mu
+
+	stopping    <-chan struct{} // closed at the first signal; may be nil
+	stderrStuck atomic.Bool     // a write outlasted stderrPatience, so later ones are dropped
 }
 
 type stream struct {
@@ -104,18 +110,49 @@ func printable(text string) string {
 	return b.String()
 }
 
-// Write sends whole lines to standard output.
+// Write sends whole lines to standard output, however long that takes.
 func (c *console) Write(lines []byte) (int, error) {
-	if _, err := c.writeLines(lines); err != nil {
+	if _, err := c.writeInTurn(context.Background(), lines); err != nil {
 		return 0, err
 	}
 	return len(lines), nil
 }
 
-// writeLines is Write, and returns where the lines end in the output.
-func (c *console) writeLines(lines []byte) (end int64, err error) {
+// writeLines is like Write, but gives up when ctx ends. It returns where the lines end in the output.
+//
+// A write to a full pipe can be interrupted only in non-blocking mode, and setting that
+// would affect every process that shares the pipe. So the write has a goroutine of its own,
+// which is left behind. It keeps its turn, so that no other line is joined to its half
+// line, and it keeps lines: after an error, the caller must not reuse them.
+func (c *console) writeLines(ctx context.Context, lines []byte) (end int64, err error) {
+	if c.output.file != nil { // it waits for no reader
+		return c.writeInTurn(ctx, lines)
+	}
+	type result struct {
+		end int64
+		err error
+	}
+	done := make(chan result, 1)
+	go func() {
+		end, err := c.writeInTurn(ctx, lines)
+		done <- result{end, err}
+	}()
+	select {
+	case r := <-done:
+		return r.end, r.err
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
+// writeInTurn writes nothing if ctx ended before its turn came. The partition may have
+// been opened again since, and old lines must not follow newer ones.
+func (c *console) writeInTurn(ctx context.Context, lines []byte) (end int64, err error) {
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
 	if c.out.terminal {
 		c.erase()
 	}
@@ -140,20 +177,48 @@ func (c *console) erase() {
 	}
 }
 
+// stderrPatience is how long a write to standard error may hold up a stop.
+const stderrPatience = 2 * time.Second
+
+// withStderr calls write in its turn at standard error. After a signal it does not wait
+// for ever, since with 2>&1 the note about a full pipe goes to that same pipe.
+func (c *console) withStderr(write func()) {
+	if c.stderrStuck.Load() {
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		c.err.mu.Lock()
+		defer c.err.mu.Unlock()
+		write()
+	}()
+	select {
+	case <-done:
+		return
+	case <-c.stopping:
+	}
+	select {
+	case <-done:
+	case <-time.After(stderrPatience):
+		c.stderrStuck.Store(true)
+	}
+}
+
 // showProgress replaces the progress line, or with "" removes it.
 func (c *console) showProgress(line string) {
-	c.err.mu.Lock()
-	defer c.err.mu.Unlock()
-	c.erase()
-	c.toStderr(line)
-	c.progress = line != ""
+	c.withStderr(func() {
+		c.erase()
+		c.toStderr(line)
+		c.progress = line != ""
+	})
 }
 
 func (c *console) say(line string) {
-	c.err.mu.Lock()
-	defer c.err.mu.Unlock()
-	c.erase()
-	c.toStderr(line + "\n")
+	c.withStderr(func() {
+		c.erase()
+		c.toStderr(line + "\n")
+	})
 }
 
 func (c *console) report(label string, shade colour, text string) {

@@ -16,6 +16,7 @@ type lineFunc func(dst []byte, e *codec.Event) []byte
 type lineSink struct {
 	console *console
 	line    lineFunc
+	limit   *lineLimit
 	commits bool // a commit follows Flush, so Flush must wait for a pipe's reader
 	buffer  []byte
 	// end is where this partition's last line ends in the output, or 0 once that is flushed.
@@ -23,9 +24,9 @@ type lineSink struct {
 }
 
 // lines is the handler of a command that commits nothing.
-func lines(c *console, line lineFunc) consumer.Handler {
+func lines(c *console, line lineFunc, limit *lineLimit) consumer.Handler {
 	return func(context.Context, consumer.Partition) (consumer.Sink, error) {
-		return &lineSink{console: c, line: line}, nil
+		return &lineSink{console: c, line: line, limit: limit}, nil
 	}
 }
 
@@ -39,17 +40,32 @@ func durableLines(c *console, line lineFunc) consumer.Handler {
 // writeAt is the size of a pipe's buffer.
 const writeAt = 64 << 10
 
-func (s *lineSink) Write(_ context.Context, events []codec.Event) error {
+func (s *lineSink) Write(ctx context.Context, events []codec.Event) error {
+	var count uint64 // of the lines in the buffer
 	for i := range events {
-		if s.buffer = s.line(s.buffer, &events[i]); len(s.buffer) >= writeAt || i == len(events)-1 && len(s.buffer) > 0 {
-			end, err := s.console.writeLines(s.buffer)
-			if err != nil {
+		if longer := s.line(s.buffer, &events[i]); len(longer) > len(s.buffer) && s.limit.admit() {
+			s.buffer = longer
+			count++
+		}
+		if len(s.buffer) >= writeAt || i == len(events)-1 && len(s.buffer) > 0 {
+			if err := s.writeBuffer(ctx); err != nil {
 				return err
 			}
-			if s.buffer, s.end = s.buffer[:0], end; cap(s.buffer) > 16*writeAt {
-				s.buffer = nil
-			}
+			s.limit.wrote(count)
+			count = 0
 		}
+	}
+	return nil
+}
+
+func (s *lineSink) writeBuffer(ctx context.Context) error {
+	end, err := s.console.writeLines(ctx, s.buffer)
+	if err != nil {
+		s.buffer = nil // a write that was given up may still be reading it
+		return err
+	}
+	if s.buffer, s.end = s.buffer[:0], end; cap(s.buffer) > 16*writeAt {
+		s.buffer = nil
 	}
 	return nil
 }
@@ -70,24 +86,22 @@ func (s *lineSink) Flush(ctx context.Context) error {
 
 func (*lineSink) Close() error { return nil }
 
-// limited stops a run once line has given so many lines. Zero is no limit.
-func limited(limit uint64, stop func(), line lineFunc) lineFunc {
-	if limit == 0 {
-		return line
-	}
-	var count atomic.Uint64
-	return func(dst []byte, e *codec.Event) []byte {
-		longer := line(dst, e)
-		if len(longer) == len(dst) {
-			return dst
-		}
-		n := count.Add(1)
-		if n >= limit {
-			stop()
-		}
-		if n > limit {
-			return dst
-		}
-		return longer
+// lineLimit is --limit, which all partitions share. Nil is no limit.
+type lineLimit struct {
+	lines uint64
+	// stop ends the run. It is called only once the last line is written, since a stop
+	// gives up on a write that a slow reader holds up.
+	stop              func()
+	admitted, written atomic.Uint64
+}
+
+// admit reports whether one more line may be printed.
+func (l *lineLimit) admit() bool { return l == nil || l.admitted.Add(1) <= l.lines }
+
+func (l *lineLimit) wrote(lines uint64) {
+	if l != nil && l.written.Add(lines) == l.lines {
+		l.stop()
 	}
 }
+
+func (l *lineLimit) reached() bool { return l != nil && l.written.Load() == l.lines }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -74,6 +75,22 @@ func TestCtrlCOfAPipelineIsAnOrderlyStop(t *testing.T) {
 		consume.wait().expect(exitOK, "printed again")
 		expectCommit(t, sub, -1)
 	})
+}
+
+func TestSignalWithAFullPipeIsAnOrderlyStop(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits out the 20 s that a stop allows")
+	}
+	large := consumertest.Insert("a.x", consumertest.Row{"_id": 1, "more than a pipe holds": strings.Repeat("x", 2<<20)})
+	sub, at := subscribe(t, consumertest.MongoDB, large, checkpoint)
+	r, w, err := os.Pipe()
+	check(t, err)
+	defer func() { _, _ = r.Close(), w.Close() }()
+	consume := start(t, w, "consume --group test "+at)
+	awaitUnread(t, r)
+	consume.signal()
+	consume.wait().expect(exitOK, "delivered again")
+	expectCommit(t, sub, -1)
 }
 
 func TestSlowReaderOnlyDelays(t *testing.T) {

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -54,7 +53,7 @@ otherwise 1 if the subscription may be dead or a partition could not be checked.
 				default:
 					text = statusTable(c.out, report)
 				}
-				if _, err := io.WriteString(c, text); err != nil {
+				if _, err := c.writeLines(cmd.Context(), []byte(text)); err != nil {
 					return unlessPipeClosed(err)
 				}
 				if first = false; !watch {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -46,12 +45,12 @@ func tail(ctx context.Context, c *console, cfg consumer.Config, limit uint64, li
 	cfg.AcceptUnknown = true // no commit can pass a record here, so none needs consent
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
-	var reachedLimit atomic.Bool
-	err := consumer.Tail(reading, cfg, lines(c, limited(limit, func() {
-		reachedLimit.Store(true)
-		stop()
-	}, line)))
-	if reachedLimit.Load() && errors.Is(err, context.Canceled) {
+	var upTo *lineLimit
+	if limit > 0 {
+		upTo = &lineLimit{lines: limit, stop: stop}
+	}
+	err := consumer.Tail(reading, cfg, lines(c, line, upTo))
+	if upTo.reached() && errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return failIfStoppedShort(ctx, cfg, unlessPipeClosed(err))
