@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -24,6 +25,10 @@ const asCommand = "TEST_AS_MILEPOST"
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		main()
+	}
+	// Under nohup the commands that tests start would ignore SIGHUP too, unless it is caught here.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	os.Exit(m.Run())
 }
@@ -96,8 +101,8 @@ func TestExecInheritsNoSecrets(t *testing.T) {
 }
 
 func TestSignalLetsTheChildFinish(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		t.Run(signal.String(), func(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		t.Run(sig.String(), func(t *testing.T) {
 			sub, at := subscribe(t, consumertest.MongoDB, insert("a.x", 1), checkpoint)
 			dir := t.TempDir()
 			gate := filepath.Join(dir, "gate")
@@ -108,7 +113,7 @@ func TestSignalLetsTheChildFinish(t *testing.T) {
 
 			cmd, out := process(t, at+" --retry-for 0", dir, "exec 3<gate; echo began; read line <&3; echo finished")
 			eventually(t, "the child has begun", func() bool { return out.String() != "" })
-			check(t, syscall.Kill(-cmd.Process.Pid, signal)) // the whole job, as a terminal does
+			check(t, syscall.Kill(-cmd.Process.Pid, sig)) // the whole job, as a terminal does
 			check(t, held.Close())
 			if err := cmd.Wait(); err != nil || out.String() != "began\nfinished\n" {
 				t.Errorf("%v: %s", err, out)
@@ -130,6 +135,33 @@ func TestSecondSignalEndsTheChildrenToo(t *testing.T) {
 		t.Errorf("%v: %s", err, out)
 	}
 	expectCommit(t, sub, -1)
+}
+
+func TestQuitEndsTheChildrenToo(t *testing.T) {
+	sub, at := subscribe(t, consumertest.MongoDB, insert("a.x", 1), checkpoint)
+	cmd, out := process(t, at, t.TempDir(), stubborn)
+	eventually(t, "the child has begun", func() bool { return out.String() != "" })
+	check(t, cmd.Process.Signal(syscall.SIGQUIT))
+	if err := cmd.Wait(); err == nil || !strings.Contains(out.String(), "goroutine ") {
+		t.Errorf("%v: %s", err, out)
+	}
+	expectCommit(t, sub, -1)
+}
+
+func TestIgnoredHangupStaysIgnored(t *testing.T) {
+	sub, at := subscribe(t, consumertest.MongoDB, insert("a.x", 1), checkpoint)
+	self, err := os.Executable()
+	check(t, err)
+	// The child hangs up on the command and on itself. The trap is what nohup does.
+	args := append([]string{"-c", `trap '' HUP; exec "$@"`, "sh", self}, strings.Fields("consume --group test --retry-for 0 "+at)...)
+	cmd := exec.CommandContext(t.Context(), "/bin/sh", append(args, "--exec", "kill -HUP $PPID $$; echo ran")...)
+	var out sharedText
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asCommand+"=1"), &out, &out
+	check(t, cmd.Start())
+	eventually(t, "the first batch has run", func() bool { return out.String() == "ran\n" })
+	check(t, sub.Send(0, insert("a.x", 2)))
+	eventually(t, "the second batch has run", func() bool { return out.String() == "ran\nran\n" })
+	check(t, errors.Join(cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()))
 }
 
 func TestEndOfTheContextEndsTheChildren(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 )
 
 // untilSignal returns a context that the first signal ends, for an orderly stop.
-// A second signal ends the process at once, and its children with it.
+// A second SIGINT or SIGTERM ends the process at once, and its children with it.
 func untilSignal() context.Context {
 	// A closed pipe is to be an error, so that the group is left in order. The signal is
 	// caught and not ignored, since the children of --exec would ignore it too.
@@ -27,7 +27,32 @@ func untilSignal() context.Context {
 		killChildren()
 		os.Exit(128 + int(second)) // as a shell reports a death by that signal
 	}()
+
+	// A closed terminal does not reach the children of --exec, so dying of its SIGHUP would
+	// leave them running. It never counts as a second signal, since the shell and the system
+	// may each send one. Catching a signal that is ignored would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		onSignal(syscall.SIGHUP, stop)
+	}
+	// Ctrl-\ does not reach them either. Go's own handler then prints the stacks, and exits.
+	onSignal(syscall.SIGQUIT, func() {
+		killChildren()
+		signal.Reset(syscall.SIGQUIT)
+		if self, err := os.FindProcess(os.Getpid()); err != nil || self.Signal(syscall.SIGQUIT) != nil {
+			os.Exit(128 + int(syscall.SIGQUIT))
+		}
+	})
 	return ctx
+}
+
+// onSignal calls do when sig first comes. Later ones are caught, and do nothing.
+func onSignal(sig os.Signal, do func()) {
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, sig)
+	go func() {
+		<-caught
+		do()
+	}()
 }
 
 // readerStoppedToo reports whether err is only that of a pipe whose reader ended with the
