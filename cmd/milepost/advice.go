@@ -5,6 +5,13 @@ import "strings"
 // inFlags puts the library's advice in the command's terms. Where two entries match
 // at one place the first wins, so a name comes after the longer texts that begin with it.
 var inFlags = strings.NewReplacer(
+	// Sentences that would not read well with only the names replaced.
+	"say so with dts.Scope, which may be dts.WholeInstance()", "say so with --scope: "+scopeForms,
+	"dts.Scope wants a Database, without dots, and perhaps a collection as its Table", "--scope wants "+scopeForms,
+	"choose a place with seek or Config.Start", "choose a place with 'milepost seek', or with --from",
+	"import time/tzdata, or set ticdc.TimeZone", "set --time-zone",
+
+	// Settings that have a flag.
 	"Config.Format (--format)", "--format",
 	"Config.Retention (--retention)", "--retention",
 	"Retention.Tombstones (--tombstone-retention)", "--tombstone-retention",
@@ -13,14 +20,26 @@ var inFlags = strings.NewReplacer(
 	"Start: consumer.Earliest() (--from earliest)", "--from earliest",
 	"Config.Start", "--from",
 	"AcceptUnknown (--accept-unknown)", "--accept-unknown",
+	"AcceptUnknown", "--accept-unknown",
 	"HeartbeatWhen (--heartbeat-when)", "--heartbeat-when",
 	"AcceptDataLoss", "--accept-data-loss",
 	"Limits.MessageBytes", "--max-message",
 	"dts.CheckpointWhen (--checkpoint-when member=value or header:name=value)", "--checkpoint-when member=value or header:name=value",
-	"dts.Scope(dts.WholeInstance())", "--scope '*'",
+	"CheckpointWhen (--checkpoint-when)", "--checkpoint-when",
 	"dts.Scope", "--scope",
-	"dts.WholeInstance()", "--scope '*'",
 	"ticdc.Compressed", "--compression",
 	"ticdc.TimeZone", "--time-zone",
 	"ticdc.SharedTopic", "--shared-topic",
+	"option Placeholder", "--placeholder",
+
+	// Settings that have none, so that the advice cannot be followed as it stands.
+	"outlasted StopGrace", "outlasted the time allowed for a stop",
+	"make the handler faster, batch its writes, or use ByKey", "speed up the --exec command, or whatever takes standard output",
+	". WholeTransactions would hold such rows back", "",
+	"raise HeldBytes to accept it", "no flag raises it, but a Go program can set HeldBytes",
+	"raise Limits.Depth to accept it", "no flag raises it, but a Go program can set Limits.Depth",
+	"name it with connectcdc.Members", "no flag names it, but a Go program can, with connectcdc.Members",
+	"its vid is in Event.Raw", "its vid is in the record, which 'milepost capture' saves",
 )
+
+const scopeForms = "db, db.coll, or '*' for the whole instance"

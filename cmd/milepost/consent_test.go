@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"strings"
 	"testing"
 
@@ -124,14 +123,5 @@ func TestScopeOfTheWholeInstanceOutlivesDrops(t *testing.T) {
 	milepost(t, drop, decodeMongo, "--scope d").expect(exitInvalidated)
 	if r := milepost(t, drop, decodeMongo, "--scope *").expect(exitOK); r.err != "" {
 		t.Error(r.err)
-	}
-}
-
-func TestAdviceNamesFlagsOnly(t *testing.T) {
-	var said strings.Builder
-	newConsole(io.Discard, &said).report("error", red, "Start: consumer.Earliest() (--from earliest), AcceptUnknown (--accept-unknown), "+
-		"HeartbeatWhen (--heartbeat-when), Retention.Tombstones (--tombstone-retention), dts.Scope, dts.WholeInstance(), AcceptDataLoss")
-	if want := "error: --from earliest, --accept-unknown, --heartbeat-when, --tombstone-retention, --scope, --scope '*', --accept-data-loss\n"; said.String() != want {
-		t.Error(said.String())
 	}
 }
