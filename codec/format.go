@@ -54,7 +54,8 @@ type Options struct {
 	// Limits has its defaults filled in.
 	Limits Limits
 	// Resumed reports that reading starts at a commit. What precedes it was
-	// delivered, so the tail of a split message there is expected.
+	// delivered, so the tail of a split message there is expected, unless State
+	// says that none was open.
 	Resumed bool
 	// State is what a [Stateful] decoder saved at that commit, or nil. A
 	// decoder ignores a state that it cannot read.

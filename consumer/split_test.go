@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -90,6 +91,67 @@ func TestSeekIntoASplitRowReportsOrphans(t *testing.T) {
 	r.ok(r.drain(r.each(nil)))
 	r.expect("2")
 	r.awaitNotice(codec.OrphanParts)
+}
+
+// mongoFragment is one half of a split insert. Events are in the order of their keys.
+func mongoFragment(key string, n int) codec.Record {
+	members := [...]string{`"operationType":"insert","ns":{"db":"shop","coll":"orders"},"documentKey"`, `"fullDocument"`}[n-1]
+	return codec.Record{Value: fmt.Appendf(nil, `{"_id":{"_data":"%s%d"},"splitEvent":{"fragment":%[2]d,"of":2},%s:{"_id":%[1]q}}`, key, n, members)}
+}
+
+func TestPartWithoutItsStartFailsEveryRun(t *testing.T) {
+	t.Parallel()
+	for name, write := range map[string]func(*rig){
+		"dts-mongodb": func(r *rig) {
+			r.send(0, "1 !")
+			r.produce(0, mongoFragment("2", 2))
+			r.send(0, "3 !")
+		},
+		"dts-protobuf": func(r *rig) {
+			s := r.sql()
+			s.play("1 !")
+			s.PartSize = 500
+			s.SetSequence("", 2) // so that the numbers show no gap
+			r.produce(0, s.encode(accounts.Insert(2, strings.Repeat("x", 700)))[1:]...)
+			s.play("3 !")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := fake(t, 1)
+			write(r)
+			for range 2 {
+				_ = failsWith[*DecodeError](r, r.drain(r.each(nil)), "split")
+				r.expectCommit(0, 2)
+			}
+			r.expect("1")
+		})
+	}
+}
+
+func TestRestartInsideADeliveredSplitEvent(t *testing.T) {
+	r := fake(t, 1)
+	r.produce(0, mongoFragment("1", 1))
+	r.send(0, "!")
+	r.produce(0, mongoFragment("1", 2))
+	r.ok(r.drain(r.each(nil)))
+	r.expectCommit(0, 2)
+	r.send(0, "2 !")
+	r.ok(r.drain(r.each(nil)))
+	r.expect("1 2")
+}
+
+func TestNoCommitPassesASplitEventThatWasCutOff(t *testing.T) {
+	r := fake(t, 1)
+	r.send(0, "!")
+	r.produce(0, mongoFragment("2", 1), mongoFragment("1", 1), mongoFragment("1", 2))
+	r.send(0, "!")
+	r.ok(r.drain(r.each(nil)))
+	r.expectCommit(0, 1)
+	r.produce(0, mongoFragment("3", 1), mongoFragment("3", 2))
+	r.send(0, "!")
+	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "offset 1 is missing")
+	r.expectCommit(0, 1)
+	r.acceptOnce(r.each(nil), "offset 1 is missing")
 }
 
 func TestGapInTheProducersNumbersIsLossAcrossARestart(t *testing.T) {

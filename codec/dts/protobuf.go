@@ -26,9 +26,10 @@ type protobufDecoder struct {
 	stream
 	limits   codec.Limits
 	resumed  bool
-	fromZero bool // reading began at offset 0, so not inside a message
+	fromZero bool // reading began at offset 0, in this run or an earlier one, so a new shard is not inside a message
 
 	splitting []*shard // those with an unfinished message, oldest first
+	awaiting  []*shard // those with an awaited one
 	// losses are yet to be reported, since the record that showed them may fail.
 	losses []string
 }

@@ -1,11 +1,8 @@
 package dts
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
@@ -49,6 +46,7 @@ func (d *protobufDecoder) follow(r *codec.Record, out *codec.Output) (step, erro
 		d.lose(out, fmt.Sprintf("records %d-%d of the producer's numbering are missing%s; "+
 			"Tencent's remedy is to reset the subscription", sh.highest+1, s.ps-1, sh.label()))
 		d.abandon(sh)
+		d.stopAwaiting(sh)
 		sh.highest, sh.tail = s.ps, tail{afterLoss: true}
 	default:
 		sh.highest = s.ps
@@ -68,38 +66,4 @@ func (sh *shard) label() string {
 
 func (sh *shard) notice(out *codec.Output, kind codec.NoticeKind, text string) {
 	out.Signal(codec.Signal{Kind: codec.Notice, Notice: kind, Text: text + sh.label()})
-}
-
-// The state is this version, then for each shard the length of its name in one
-// byte, the name, and its last and highest numbers in big-endian order.
-const stateVersion = 1
-
-// State implements [codec.Stateful]. A shard that does not fit is checked afresh after a restart.
-func (d *protobufDecoder) State() []byte {
-	state := []byte{stateVersion}
-	for _, name := range slices.Sorted(maps.Keys(d.shards)) {
-		if sh := d.shards[name]; sh.highest > 0 && len(state)+1+len(name)+16 <= codec.MaxStateBytes {
-			state = append(append(state, byte(len(name))), name...)
-			state = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(state, sh.last), sh.highest)
-		}
-	}
-	if len(state) == 1 {
-		return nil
-	}
-	return state
-}
-
-func (d *protobufDecoder) restore(state []byte) {
-	if len(state) == 0 || state[0] != stateVersion {
-		return
-	}
-	for state = state[1:]; len(state) > 0; {
-		end := 1 + int(state[0])
-		if len(state) < end+16 {
-			d.shards = nil
-			return
-		}
-		d.shardNamed(state[1:end]).sequence = sequence{binary.BigEndian.Uint64(state[end:]), binary.BigEndian.Uint64(state[end+8:])}
-		state = state[end+16:]
-	}
 }

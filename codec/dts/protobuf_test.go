@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -77,6 +78,77 @@ func TestUnfinishedMessageIsLossUnlessItIsSentAgain(t *testing.T) {
 	s.Expect("", withoutHeaders(split(t, enc, ""))[0])
 	s.Refuses("", codec.Record{Value: marshal(t, &dtspb.Envelope{Version: 1, Total: 1, Data: []byte{0xff}})})
 	s.Expect("loss; "+row, withoutHeaders(encode(t, enc, pairs.Delete(1, nil)))...) // the bad record did not swallow it
+}
+
+func TestRestartSkipsOnlyOpenMessages(t *testing.T) {
+	const headless = "where part 0 was due"
+	enc := dtswire.NewEncoder(dtswire.Protobuf)
+	numberless := func(shard string) []codec.Record {
+		parts := split(t, enc, shard)
+		for i := range parts {
+			parts[i].Headers = []codec.Header{{Key: "ShardId", Value: []byte(shard)}}
+		}
+		return parts
+	}
+	a, b, c := numberless("a"), numberless("b"), numberless("c")
+	restarted := func(offset int64) *codectest.Stream {
+		s := codectest.New(t, dts.Protobuf()).Skip(offset)
+		s.Expect(splitRow, a[0], a[1], b[0], b[1], b[2])
+		return s.Restart().Restart()
+	}
+	for _, offset := range []int64{0, 5} {
+		restarted(offset).Expect("", a[2])
+		restarted(offset).Refuses(headless, a[1])
+		restarted(offset).Refuses(headless, a[2], a[2])
+		restarted(offset).Refuses(headless, b[2])
+	}
+	restarted(0).Refuses(headless, c[2])
+	restarted(5).Expect("", c[2]) // its start may be before offset 5
+
+	version1 := []byte("\x01\x01a\x00\x00\x00\x00\x00\x00\x00\x05\x00\x00\x00\x00\x00\x00\x00\x05")
+	codectest.Open(t, dts.Protobuf(), codec.Options{Resumed: true, State: version1}).Skip(5).Restart().Expect("", a[2], b[2])
+}
+
+func TestStateKeepsOpenMessagesWhenShardsDoNotFit(t *testing.T) {
+	s, enc := codectest.New(t, dts.Protobuf()), dtswire.NewEncoder(dtswire.Protobuf)
+	name := func(i int) string { return fmt.Sprintf("%0100d", i) }
+	for i := range 50 {
+		s.Events(encode(t, enc, pairs.Delete(1, nil).On(name(i)))...)
+	}
+	open := split(t, enc, name(50))
+	s.Events(open[0])
+	if n := len(s.State()); n > codec.MaxStateBytes {
+		t.Errorf("the state has %d bytes", n)
+	}
+	s.Restart().Expect("", open[1:]...)
+	s.Restart().Refuses("where part 0 was due", split(t, enc, name(49))[1])
+}
+
+func TestMessageCutOffByAResendIsAwaited(t *testing.T) {
+	const row = `delete d.t key{"id":1} before{"id":1,"s":null}`
+	enc := dtswire.NewEncoder(dtswire.Protobuf)
+	rowAt := func(ps uint64) []codec.Record {
+		enc.SetSequence("", ps)
+		return encode(t, enc, pairs.Delete(1, nil))
+	}
+	enc.SetSequence("", 5)
+	parts := split(t, enc, "")
+	for want, records := range map[string][]codec.Record{splitRow: parts, "loss; " + row: rowAt(6), "loss; " + row + "; " + row: append(rowAt(8), rowAt(9)...)} {
+		s := codectest.New(t, dts.Protobuf())
+		s.Expect("resend; resend; "+row+" repeat", parts[0], rowAt(4)[0])
+		if hold, held := s.Held(); !held || hold.Offset != 0 {
+			t.Errorf("it holds %+v", hold)
+		}
+		s.Expect(want, records...)
+		if hold, held := s.Held(); held {
+			t.Errorf("after %s it holds %+v", want, hold)
+		}
+	}
+
+	// A message that has ended once need not end again.
+	s := codectest.New(t, dts.Protobuf())
+	s.Events(slices.Concat(parts, parts[:1], rowAt(4))...)
+	s.Expect(row, rowAt(8)...)
 }
 
 func TestSizeIsJudgedAfterReassembly(t *testing.T) {

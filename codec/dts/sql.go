@@ -67,7 +67,10 @@ type shard struct {
 
 	sequence
 	split assembly
-	tail  tail
+	// awaited is a split message that was cut off when the producer went back. The
+	// producer must come to it again, and until then no commit may pass it.
+	awaited assembly
+	tail    tail
 }
 
 // stream turns entries into events and signals.

@@ -2,11 +2,13 @@ package mongodb_test
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/mongodb"
 	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/tombstone"
 )
 
 const documentKey = `{"_id": {"$numberLong": "7"}}`
@@ -25,6 +27,25 @@ func after(t *testing.T, records ...codec.Record) *codectest.Stream {
 
 func TestRealHeartbeatsGiveNoEvent(t *testing.T) {
 	after(t, change("insert", "c")).Expect("", codectest.Capture(t, "testdata/connector-heartbeats.jsonl")...)
+}
+
+func TestStateTellsOfSplitEventsAndCollections(t *testing.T) {
+	head := codec.Record{Value: []byte(`{"splitEvent":{"fragment":1,"of":2},"operationType":"insert"}`)}
+	tail := codec.Record{Value: []byte(`{"splitEvent":{"fragment":2,"of":2}}`)}
+	after(t, change("insert", "c"), head).Expect("", tail)
+	after(t, change("insert", "c")).Refuses("without those before it", tail)
+
+	// Version 1 has only the collections, and may fill more of the state than they now can.
+	version1 := func(collections ...string) *codectest.Stream {
+		memory := tombstone.Restore(nil, true, codec.MaxStateBytes)
+		for _, name := range collections {
+			memory.Learn(tombstone.Table{Name: codec.Name{Database: "d", Table: name}})
+		}
+		return codectest.Open(t, mongodb.ChangeEvents(), codec.Options{Resumed: true, State: memory.State()}).Skip(5).Restart()
+	}
+	gone := codec.Record{Key: []byte(documentKey)}
+	version1("c").Expect(`delete d.c key{"_id":{"$numberLong":"7"}}`, tail, gone)
+	version1("c", strings.Repeat("e", 1860)).Refuses("several collections", gone)
 }
 
 func TestTombstones(t *testing.T) {

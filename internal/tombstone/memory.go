@@ -103,10 +103,16 @@ func (m *Memory) Learn(t Table) {
 		}
 		return
 	}
-	if m.full = m.full || t.size() > m.room; !m.full {
-		m.tables, m.room = append(m.tables, t), m.room-t.size()
+	if m.full || t.size() > m.room {
+		m.leaveOut(t)
 		return
 	}
+	m.tables, m.room = append(m.tables, t), m.room-t.size()
+}
+
+// leaveOut notes a table that does not fit, so that its keys are not taken for another's.
+func (m *Memory) leaveOut(t Table) {
+	m.full = true
 	for i := range m.tables {
 		if m.tables[i].Shape == t.Shape {
 			m.tables[i].shared = true

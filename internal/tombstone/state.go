@@ -95,9 +95,13 @@ func (m *Memory) read(state []byte) (ok bool) {
 		if rest, ok = t.read(rest); !ok {
 			return false
 		}
+		if t.size() > m.room { // the state was stored under a larger bound
+			m.leaveOut(t)
+			continue
+		}
 		m.tables, m.room = append(m.tables, t), m.room-t.size()
 	}
-	return m.room >= 0
+	return true
 }
 
 func (t *Table) read(data []byte) (rest []byte, ok bool) {

@@ -11,7 +11,8 @@ import (
 // NewConnector returns a decoder for MongoDB's Kafka source connector, and for any
 // producer that writes one change event to a record.
 func NewConnector(o codec.Options) codec.Stateful {
-	memory := tombstone.Restore(o.State, o.Resumed, codec.MaxStateBytes)
+	_, rest := parseState(o.State)
+	memory := tombstone.Restore(rest, o.Resumed, codec.MaxStateBytes-maxStateBytes)
 	return connectorStream{New(connector{memory}, o), memory}
 }
 
@@ -20,8 +21,8 @@ type connectorStream struct {
 	memory *tombstone.Memory
 }
 
-// State implements [codec.Stateful].
-func (c connectorStream) State() []byte { return c.memory.State() }
+// State implements [codec.Stateful]. It is the stream's state, and then the memory's.
+func (c connectorStream) State() []byte { return append(c.Stream.State(), c.memory.State()...) }
 
 // connector is the [Dialect] of [NewConnector].
 type connector struct{ memory *tombstone.Memory }

@@ -33,7 +33,11 @@ type Stream struct {
 
 // New returns a decoder.
 func New(d Dialect, o codec.Options) *Stream {
-	return &Stream{dialect: d, limits: o.Limits, syntax: extjson.Syntax(o.Limits.Depth), split: assembler{resumed: o.Resumed}}
+	st, _ := parseState(o.State)
+	return &Stream{
+		dialect: d, limits: o.Limits, syntax: extjson.Syntax(o.Limits.Depth),
+		split: assembler{resumed: o.Resumed, started: st.between, tail: st.tail, earlier: st.highest},
+	}
 }
 
 // Decode implements [codec.Decoder].

@@ -2,8 +2,10 @@ package changestream
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"unsafe"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -19,43 +21,85 @@ import (
 // highest seen is a resend, and any other shows that the stream has moved on.
 type assembler struct {
 	resumed bool
-	started bool   // reading is past any event that it began inside, so no fragment may lack its start
-	skipped int64  // the number of the last fragment that was skipped because reading began inside its event
-	highest string // of the tokens that were accepted
+	started bool      // reading is past any event that it began inside, so no fragment may lack its start
+	tail    tail      // until then, how far that event has come
+	highest string    // of the tokens that were accepted
+	earlier tokenMark // stands for the highest token of earlier runs
 
-	parts  []codec.Record // copies of the open event's fragments
-	bodies [][]byte       // their JSON
-	of     int64
-	last   string // the token of the newest part
-	bytes  int    // the memory that parts take
+	open partial // the event whose fragments are arriving
+	// awaited is an event that was cut off when the producer went back to an older
+	// one. The producer must come to it again, and until then no commit may pass it.
+	// Invariant: it began before open did, and is later in the stream.
+	awaited partial
+}
+
+// tail is the last known fragment of the event that reading began inside. It is zero if none is known.
+type tail struct {
+	fragment, of int64
+	token        string // empty if an earlier run read the fragment
+}
+
+// partial is an event that lacks its last fragments. The zero value is no event.
+type partial struct {
+	parts       []codec.Record // copies of its fragments
+	bodies      [][]byte       // their JSON
+	of          int64
+	first, last string // the tokens of the oldest part and the newest
+	bytes       int    // the memory that parts take
 }
 
 func (a *assembler) held() (codec.Hold, bool) {
-	if len(a.parts) == 0 {
+	hold := codec.Hold{Bytes: a.open.bytes + a.awaited.bytes}
+	switch {
+	case a.awaited.parts != nil:
+		hold.Offset, hold.Reason = a.awaited.parts[0].Offset, "a split change event that was cut off to be sent again"
+	case a.open.parts != nil:
+		hold.Offset, hold.Reason = a.open.parts[0].Offset, "the rest of a split change event"
+	default:
 		return codec.Hold{}, false
 	}
-	return codec.Hold{Offset: a.parts[0].Offset, Bytes: a.bytes, Reason: "the rest of a split change event"}, true
+	return hold, true
 }
 
-// overtaken gives up the open event if m begins a later one, since the rest of it
+// overtaken gives up each unfinished event that m is later than, since the rest of it
 // will then never come. It returns the fragments, and an error that says which is missing.
-func (a *assembler) overtaken(m *Message, token string) ([]codec.Record, error) {
-	if a.parts == nil {
-		return nil, nil
+func (a *assembler) overtaken(m *Message, token string) (parts []codec.Record, err error) {
+	for _, p := range [...]*partial{&a.awaited, &a.open} {
+		if p.parts != nil && p.precedes(m, token) {
+			err = cmp.Or(err, p.missing())
+			parts = append(parts, p.release()...)
+		}
 	}
-	var later bool
+	return parts, err
+}
+
+// precedes reports whether m begins an event that is later than p.
+func (p *partial) precedes(m *Message, token string) bool {
+	if m.SplitEvent == nil {
+		return m.OperationType != nil && token > p.last
+	}
+	// Without a token, only the same bytes show a resend.
+	return count(m.SplitEvent, "fragment") == 1 && (token > p.last || token == "" && !bytes.Equal(m.Raw, p.bodies[0]))
+}
+
+// begin opens an event. Any unfinished one is the same event or a later one, since
+// [assembler.overtaken] has given up the others.
+func (a *assembler) begin(token string, of int64, out *codec.Output) {
+	if a.awaited.parts != nil && token >= a.awaited.first {
+		a.awaited.release()
+	}
 	switch {
-	case m.SplitEvent == nil:
-		later = m.OperationType != nil && token > a.last
-	case count(m.SplitEvent, "fragment") == 1:
-		// Without a token, only the same bytes show a resend.
-		later = token > a.last || token == "" && !bytes.Equal(m.Raw, a.bodies[0])
+	case a.open.parts == nil:
+	case token >= a.open.first:
+		notice(out, codec.Resend, "a split change event began again; its earlier fragments were replaced")
+	default:
+		notice(out, codec.Resend, "the producer went back to an older event before it had finished a split change event")
+		// If an event is awaited already, the open one is older than that, and so was itself a resend.
+		if a.awaited.parts == nil {
+			a.awaited = a.open
+		}
 	}
-	if !later {
-		return nil, nil
-	}
-	err := a.missing()
-	return a.release(), err
+	a.started, a.open = true, partial{of: of, first: token}
 }
 
 // whole notes a message that is not a fragment.
@@ -68,46 +112,44 @@ func (a *assembler) whole(m *Message, token string) {
 // add takes a fragment. With the last, it returns the earlier ones and the event.
 func (a *assembler) add(m *Message, token string, r *codec.Record, limits codec.Limits, out *codec.Output) (parts []codec.Record, merged []byte, err error) {
 	n, of := count(m.SplitEvent, "fragment"), count(m.SplitEvent, "of")
+	open := &a.open
 	switch {
 	case n < 1 || n > of:
-		return nil, nil, giveUp(a.release(), errors.New("splitEvent is not a fragment's number and a count"))
+		return nil, nil, giveUp(open.release(), errors.New("splitEvent is not a fragment's number and a count"))
 	case n == 1:
-		if a.release() != nil {
-			notice(out, codec.Resend, "a split change event began again; its earlier fragments were replaced")
-		}
-		a.started, a.of = true, of
-	case n == int64(len(a.parts))+1 && of == a.of && sameEvent(a.last, token):
-	case !a.started && (a.skipped == 0 || n > a.skipped && of == a.of && sameEvent(a.last, token)):
+		a.begin(token, of, out)
+	case n == int64(len(open.parts))+1 && of == open.of && sameEvent(open.last, token):
+	case !a.started && (a.tail.of == 0 || n > a.tail.fragment && of == a.tail.of && sameEvent(a.tail.token, token)):
 		if !a.resumed {
 			notice(out, codec.OrphanParts, "reading began inside a split change event; the rest of it was skipped")
 		}
-		a.skipped, a.of, a.last, a.highest = n, of, token, max(a.highest, token)
+		a.tail, a.highest = tail{n, of, token}, max(a.highest, token)
 		return nil, nil, nil
-	case token != "" && token <= a.highest && (a.parts == nil || token <= a.last):
+	case token != "" && (token <= a.highest || a.earlier.covers(token)) && (open.parts == nil || token <= open.last):
 		notice(out, codec.Resend, "a fragment of a split change event came again, and was skipped")
 		return nil, nil, nil
-	case a.parts != nil:
-		err := a.missing()
-		return nil, nil, giveUp(a.release(), err)
+	case open.parts != nil:
+		err := open.missing()
+		return nil, nil, giveUp(open.release(), err)
 	default:
 		return nil, nil, fmt.Errorf("fragment %d of %d of a split change event came without those before it", n, of)
 	}
 
-	a.bytes += len(r.Value)
+	open.bytes += len(r.Value)
 	if n < of {
-		a.bytes += overhead(r)
+		open.bytes += overhead(r)
 	}
-	if err := limits.CheckMessage(a.bytes); err != nil {
-		return nil, nil, giveUp(a.release(), err)
+	if err := limits.CheckMessage(open.bytes); err != nil {
+		return nil, nil, giveUp(open.release(), err)
 	}
-	a.last, a.highest = token, max(a.highest, token)
+	open.last, a.highest = token, max(a.highest, token)
 	if n < of {
-		a.parts = append(a.parts, r.Clone())
-		a.bodies = append(a.bodies, body(a.parts[len(a.parts)-1].Value, r.Value, m.Raw))
+		open.parts = append(open.parts, r.Clone())
+		open.bodies = append(open.bodies, body(open.parts[len(open.parts)-1].Value, r.Value, m.Raw))
 		return nil, nil, nil
 	}
-	merged = merge(m.ID, append(a.bodies, m.Raw), a.bytes)
-	return a.release(), merged, nil
+	merged = merge(m.ID, append(open.bodies, m.Raw), open.bytes)
+	return open.release(), merged, nil
 }
 
 // body returns the fragment's JSON in memory of its own. That is the copy of the
@@ -119,23 +161,29 @@ func body(copied, value, raw []byte) []byte {
 	return bytes.Clone(raw)
 }
 
-// sameEvent reports whether next can follow last in one event. A server's tokens
-// for one event differ only in their last bytes, which number the fragment.
-func sameEvent(last, next string) bool {
+// stem returns what a server's tokens for one event share: all but their last bytes,
+// which number the fragment. It is empty for a token of another form.
+func stem(token string) string {
 	const shortestToken, fragmentDigits = 40, 8
-	if n := len(last); n >= shortestToken && last[:2] == "82" {
-		return len(next) >= n && next[:n-fragmentDigits] == last[:n-fragmentDigits]
+	if len(token) < shortestToken || token[:2] != "82" {
+		return ""
 	}
-	return true
+	return token[:len(token)-fragmentDigits]
 }
 
-func (a *assembler) missing() error {
-	return fmt.Errorf("fragment %d of %d of the split change event at offset %d is missing", len(a.parts)+1, a.of, a.parts[0].Offset)
+// sameEvent reports whether next can follow last in one event.
+func sameEvent(last, next string) bool {
+	shared := stem(last)
+	return shared == "" || len(next) >= len(last) && strings.HasPrefix(next, shared)
 }
 
-func (a *assembler) release() []codec.Record {
-	parts := a.parts
-	a.parts, a.bodies, a.bytes = nil, nil, 0
+func (p *partial) missing() error {
+	return fmt.Errorf("fragment %d of %d of the split change event at offset %d is missing", len(p.parts)+1, p.of, p.parts[0].Offset)
+}
+
+func (p *partial) release() []codec.Record {
+	parts := p.parts
+	*p = partial{}
 	return parts
 }
 

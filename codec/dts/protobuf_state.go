@@ -1,0 +1,122 @@
+package dts
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/milepost-cdc/milepost/codec"
+)
+
+// The state is stored in commits, so a new layout needs a new version. It holds the
+// version, a byte that is 1 for [protobufDecoder.fromZero], and then for each shard:
+//
+//   - the length of its name in one byte, and the name;
+//   - five unsigned varints: its last and highest numbers, and its tail's flags, index and total.
+//
+// Version 1 says nothing of split messages. After the version it has, for each shard, the
+// name as above, and the last and highest numbers in eight big-endian bytes each.
+const stateVersion = 2
+
+// The flags of a stored tail.
+const (
+	tailOver = 1 << iota
+	tailAfterLoss
+)
+
+// resumeTail returns the tail that a restart from here must skip. A commit gets here
+// only once a message that is open now has been dealt with.
+func (sh *shard) resumeTail() tail {
+	if have := len(sh.split.parts); have > 0 {
+		return tail{index: uint32(have - 1), total: sh.split.total}
+	}
+	if sh.tail.over {
+		return tail{over: true}
+	}
+	return sh.tail
+}
+
+// State implements [codec.Stateful]. A shard that does not fit is checked afresh after a restart.
+func (d *protobufDecoder) State() []byte {
+	state := []byte{stateVersion, 0}
+	if d.fromZero {
+		state[1] = 1
+	}
+	names := slices.Sorted(maps.Keys(d.shards))
+	// Shards with a tail go first, since fromZero can speak for the others.
+	for _, over := range [...]bool{false, true} {
+		for _, name := range names {
+			sh := d.shards[name]
+			if sh.resumeTail().over != over {
+				continue
+			}
+			if longer := sh.appendState(state); len(longer) <= codec.MaxStateBytes {
+				state = longer
+			} else if !over {
+				state[1] = 0
+			}
+		}
+	}
+	return state
+}
+
+func (sh *shard) appendState(state []byte) []byte {
+	t := sh.resumeTail()
+	var flags uint64
+	if t.over {
+		flags |= tailOver
+	}
+	if t.afterLoss {
+		flags |= tailAfterLoss
+	}
+	state = append(append(state, byte(len(sh.name))), sh.name...)
+	for _, n := range [...]uint64{sh.last, sh.highest, flags, uint64(t.index), uint64(t.total)} {
+		state = binary.AppendUvarint(state, n)
+	}
+	return state
+}
+
+// restore takes up a stored state, unless any of it cannot be read.
+func (d *protobufDecoder) restore(state []byte) {
+	var read func(*shard, []byte) ([]byte, bool)
+	switch {
+	case len(state) >= 1 && state[0] == 1:
+		read, state = (*shard).readVersion1, state[1:]
+	case len(state) >= 2 && state[0] == stateVersion:
+		read, d.fromZero, state = (*shard).readState, state[1] == 1, state[2:]
+	default:
+		return
+	}
+	for len(state) > 0 {
+		end := 1 + int(state[0])
+		ok := end <= len(state)
+		if ok {
+			state, ok = read(d.shardNamed(state[1:end]), state[end:])
+		}
+		if !ok {
+			d.shards, d.fromZero = nil, false
+			return
+		}
+	}
+}
+
+func (sh *shard) readState(data []byte) (rest []byte, ok bool) {
+	var flags, index, total uint64
+	for _, n := range [...]*uint64{&sh.last, &sh.highest, &flags, &index, &total} {
+		var size int
+		if *n, size = binary.Uvarint(data); size <= 0 {
+			return nil, false
+		}
+		data = data[size:]
+	}
+	sh.tail = tail{over: flags&tailOver != 0, afterLoss: flags&tailAfterLoss != 0, index: uint32(index), total: uint32(total)}
+	return data, true
+}
+
+func (sh *shard) readVersion1(data []byte) (rest []byte, ok bool) {
+	if len(data) < 16 {
+		return nil, false
+	}
+	sh.sequence = sequence{binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])}
+	return data[16:], true
+}
