@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
 )
 
 // Reader decodes the records of one partition without a broker. It wraps a
-// format's Decoder with what all formats share: limits, positions and the
-// flagging of oversized rows.
+// format's Decoder with what all formats share: limits, positions, the flagging
+// of oversized rows, and the [UnknownKey] notice for a change that names no row.
 type Reader struct {
 	decoder Decoder
 	limits  Limits
@@ -55,8 +56,35 @@ func (r *Reader) Read(ctx context.Context, rec Record, out *Output) error {
 	}
 	for i := events; i < len(out.Events); i++ {
 		r.judgeSize(&out.Events[i], out)
+		if e := &out.Events[i]; e.namesNoRow() {
+			reportNoRow(e, out, signals)
+		}
 	}
 	return nil
+}
+
+// namesNoRow reports a row change whose key and images hold no value at all.
+func (e *Event) namesNoRow() bool {
+	switch e.Op {
+	case Update, Replace, Delete:
+	case Insert, Snapshot:
+		if e.After.IsZero() && e.Patch == nil && !e.Flags.Has(KeyOnly) {
+			return false // a format that passes records on unparsed has its row in Raw
+		}
+	default:
+		return false
+	}
+	return e.Key.isEmpty() && e.Before.isEmpty() && e.After.isEmpty()
+}
+
+// reportNoRow takes away e's empty rows, which would pose as real ones, and raises the
+// notice unless the decoder has. The record's signals begin at index first.
+func reportNoRow(e *Event, out *Output, first int) {
+	e.Key, e.Before, e.After = Row{}, Row{}, Row{}
+	if !slices.ContainsFunc(out.Signals[first:], func(s Signal) bool { return s.Notice == UnknownKey }) {
+		out.Signal(Signal{Kind: Notice, Notice: UnknownKey, Table: e.Table, Text: fmt.Sprintf(
+			"a change of %q has neither a key nor a row; give the table a key that the producer sends", e.Table)})
+	}
 }
 
 // tooDeep names the setting, which the parsers do not know of.

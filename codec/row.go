@@ -67,6 +67,15 @@ func (c *Columns) Key(values []Value) Row {
 // IsZero reports whether the source sent no such row.
 func (r Row) IsZero() bool { return r.columns == nil && r.doc == nil }
 
+// isEmpty reports whether the row is zero, or has no column or member that is present.
+func (r *Row) isEmpty() bool {
+	if r.doc != nil {
+		i := jsonscan.Space(r.doc, jsonscan.Space(r.doc, 0)+1) // past the opening brace
+		return i >= len(r.doc) || r.doc[i] == '}'
+	}
+	return r.columns == nil || r.present(0) < 0
+}
+
 // All yields the columns or members that are present, in the source's order.
 func (r Row) All() iter.Seq2[string, Value] {
 	if r.doc != nil {

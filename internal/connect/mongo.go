@@ -35,11 +35,15 @@ func (d *Decoder) documents(e *codec.Event, before, after []byte) (err error) {
 		return fmt.Errorf("the %s has no after", e.Op)
 	}
 	e.Before, e.After = codec.Document(before), codec.Document(after)
-	return d.documentKey(e, first(after, before))
+	err = d.documentKey(e, after, before)
+	if e.Key.IsZero() && (e.Patch != nil || e.Op == codec.Delete) {
+		e.Before, e.After = codec.Row{}, codec.Row{} // without an _id they do not say which document it is for
+	}
+	return err
 }
 
-// documentKey sets e.Key from the open key, or else from the document, which may be nil.
-func (d *Decoder) documentKey(e *codec.Event, document []byte) error {
+// documentKey sets e.Key from the open key, or else from one of the documents, which may be nil.
+func (d *Decoder) documentKey(e *codec.Event, after, before []byte) error {
 	var id []byte
 	if text := d.key.get("id"); jsonscan.TypeOf(text) == jsonscan.String {
 		id = jsonscan.Text(text)
@@ -47,7 +51,7 @@ func (d *Decoder) documentKey(e *codec.Event, document []byte) error {
 			return fmt.Errorf("in the key's id: %w", err)
 		}
 	} else {
-		id = jsonscan.Member(document, "_id")
+		id = first(jsonscan.Member(after, "_id"), jsonscan.Member(before, "_id"))
 	}
 	if id != nil {
 		e.Key = codec.Document(slices.Concat([]byte(`{"_id":`), id, []byte("}")))

@@ -105,7 +105,7 @@ func (d *Decoder) documentID() []byte {
 // tombstoneKey sets e.Key as the rows of t have it.
 func (d *Decoder) tombstoneKey(e *codec.Event, t tombstone.Table, out *codec.Output) (err error) {
 	if t.Connector == mongoConnector {
-		if err := d.documentKey(e, nil); err != nil || !e.Key.IsZero() {
+		if err := d.documentKey(e, nil, nil); err != nil || !e.Key.IsZero() {
 			return err
 		}
 		return errors.New("its key has no id; " + keyAdvice)

@@ -66,16 +66,16 @@ func readRows(m *Message, e *codec.Event) (err error) {
 		}
 	}
 	key := m.key
-	if key == nil {
+	if jsonscan.Member(key, "_id") == nil { // a shard key alone names no document
 		key = keyOf(m.after, m.before)
 	}
 	e.Key, e.Before, e.After = codec.Document(key), codec.Document(m.before), codec.Document(m.after)
 	switch {
+	case key == nil && (m.update != nil || m.after == nil || e.Op == codec.Delete):
+		e.Op, e.Before, e.After = codec.Unknown, codec.Row{}, codec.Row{} // nothing says which document to apply it to
 	case m.update != nil:
 		e.Patch, err = codec.DocumentPatch(m.update)
 	case m.after != nil:
-	case key == nil:
-		e.Op, e.Before = codec.Unknown, codec.Row{}
 	case e.Op != codec.Delete:
 		e.Flags, e.Before = codec.KeyOnly, codec.Row{}
 	}
