@@ -28,7 +28,8 @@ func CanalJSON(options ...Option) codec.Format {
 // CheckpointEvery, and nothing to tell a repeat by.
 //
 // An XACOMMIT gives no event, and nor does the QUERY that quotes a statement before
-// its rows. An XAROLLBACK is [codec.Unknown], since it undoes rows that were sent.
+// its rows. A QUERY that may be a change's only record is [codec.Unknown], and so is
+// an XAROLLBACK, since it undoes rows that were sent.
 func Canal(options ...Option) codec.Format {
 	return protocol{name: "canal"}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) { return &canalDecoder{base: b}, nil })
 }
@@ -109,7 +110,7 @@ func (d *canalDecoder) Decode(_ context.Context, r codec.Record, out *codec.Outp
 	}
 	e.Source.Position = string(jsonscan.Text(m.gtid))
 	isDDL := isTrue(m.isDDL)
-	if e.Op == codec.Unknown && !isDDL {
+	if e.Op == codec.Unknown || isDDL {
 		switch m.statement() {
 		case noChange:
 			return nil

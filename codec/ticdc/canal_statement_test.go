@@ -22,7 +22,11 @@ func TestCanalStatements(t *testing.T) {
 	s := codectest.New(t, Canal())
 	for _, c := range [][4]string{
 		{"QUERY", "", "/* app */ -- x\n insert into t values (1)", ""},
-		{"QUERY", "", "CREATE TABLE t AS SELECT 1", ""},
+		{"QUERY", "", "CREATE TABLE t AS SELECT 1", "unknown"},
+		{"QUERY", "", "CREATE TABLE d.t (id int)", "ddl d.t createTable"},
+		{"QUERY", "", "SET INSERT_ID = 1", ""},
+		{"QUERY", "", "REPLACE INTO d.t VALUES (1)", "unknown"},
+		{"QUERY", "", "SELECT d.f()", "unknown"},
 		{"QUERY", "d", "SAVEPOINT s", ""},
 		{"QUERY", "d", "REPLACE INTO t VALUES (1)", "unknown d"},
 		{"QUERY", "", "ROLLBACK TO s", "unknown"},
@@ -35,4 +39,15 @@ func TestCanalStatements(t *testing.T) {
 	s.Expect("unknown d.t; unknown", values(canal("QUERY", `"sql":"BEGIN","data":[{"id":"1"}]`), "")...)
 	s.Refuses("binlog_format=ROW", statement("UPDATE", "d", "update t set a = 's3cret'"))
 	s.Refuses("no rows", values(canal("DELETE", `"data":[]`))...)
+}
+
+func TestCanalQueryIsSkippedOnlyAsAQuote(t *testing.T) {
+	s := codectest.New(t, Canal())
+	for members, want := range map[string]string{
+		`"isDdl":false,"table":"t","sql":"CREATE TABLE t AS SELECT 1"`:         "",
+		`"isDdl":false,"table":"","gtid":"","sql":"REPLACE INTO t VALUES (1)"`: "",
+		`"isDdl":true,"table":"","gtid":"","sql":"REPLACE INTO t VALUES (1)"`:  "unknown",
+	} {
+		s.Expect(want, values(`{"type":"QUERY","database":"","data":null,`+members+`}`)...)
+	}
 }
