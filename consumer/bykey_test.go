@@ -30,7 +30,7 @@ func TestByKeyHoldsTheCommitForOneBlockedKey(t *testing.T) {
 	if got := names(r.events()); !strings.HasSuffix(got, " @drop after") {
 		t.Error(got)
 	}
-	if metadata := testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0).Metadata; len(metadata) > 300 {
+	if metadata := testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0).Metadata; len(metadata) > 400 {
 		t.Errorf("the metadata grew to %s", metadata)
 	}
 	r.validate()

@@ -6,7 +6,7 @@ import "strings"
 // at one place the first wins, so a name comes after the longer texts that begin with it.
 var inFlags = strings.NewReplacer(
 	// Sentences that would not read well with only the names replaced.
-	"say so with dts.Scope, which may be dts.WholeInstance()", "say so with --scope: "+scopeForms,
+	"say so with dts.Scope", "say so with --scope: "+scopeForms,
 	"dts.Scope wants a Database, without dots, and perhaps a collection as its Table", "--scope wants "+scopeForms,
 	"choose a place with seek or Config.Start", "choose a place with 'milepost seek', or with --from",
 	"import time/tzdata, or set ticdc.TimeZone", "set --time-zone",
@@ -35,7 +35,6 @@ var inFlags = strings.NewReplacer(
 	// Settings that have none, so that the advice cannot be followed as it stands.
 	"outlasted StopGrace", "outlasted the time allowed for a stop",
 	"make the handler faster, batch its writes, or use ByKey", "speed up the --exec command, or whatever takes standard output",
-	". WholeTransactions would hold such rows back", "",
 	"raise HeldBytes to accept it", "no flag raises it, but a Go program can set HeldBytes",
 	"raise Limits.Depth to accept it", "no flag raises it, but a Go program can set Limits.Depth",
 	"name it with connectcdc.Members", "no flag names it, but a Go program can, with connectcdc.Members",
