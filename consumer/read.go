@@ -70,10 +70,14 @@ func (w *worker) decode(rec *codec.Record) error {
 		rec.Value = bytes.Clone(rec.Value) // a held event must not keep its whole fetch alive
 	}
 	w.out.Reset()
-	err := w.reader.Read(w.stopping, *rec, &w.out)
-	if err == nil {
-		return nil
+	if err := w.reader.Read(w.stopping, *rec, &w.out); err != nil {
+		return w.decodeFailed(rec, err)
 	}
+	return nil
+}
+
+// decodeFailed returns nil once the record is decoded after all, or the dead-letter hook has it.
+func (w *worker) decodeFailed(rec *codec.Record, err error) error {
 	if err := w.write(); err != nil {
 		return err
 	}
