@@ -13,7 +13,7 @@ type Origin struct {
 	Ends       []int64 `json:"ends,omitempty"`
 	// Topics is a checksum of the names of all the group's topics. It speaks for one that has no commit.
 	Topics uint32 `json:"topics"`
-	// Purged reports that some log had already lost its beginning.
+	// Purged reports that some log had already lost its beginning, or did not say.
 	Purged bool `json:"purged,omitempty"`
 }
 

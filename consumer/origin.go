@@ -74,23 +74,23 @@ func newFirstStart(cfg *Config, grouped bool, began time.Time, logs map[kafka.Pa
 	all := slices.SortedFunc(maps.Keys(logs), func(a, b kafka.Partition) int { return Partition(a).compare(Partition(b)) })
 	purged := slices.IndexFunc(all, func(p kafka.Partition) bool { return logs[p].Err == nil && logs[p].Value.Start > 0 })
 	f := firstStart{ends: map[string][]int64{}}
+	mayBePurged := purged >= 0
 	for _, p := range all {
 		end := logs[p].Value.End
 		if logs[p].Err != nil {
-			end = -1
+			end, mayBePurged = -1, true
 		}
 		f.ends[p.Topic] = append(f.ends[p.Topic], end)
 	}
-	f.origin = checkpoint.Origin{Began: millis(began), Purged: purged >= 0, Topics: topicsSum(cfg.Topics)}
+	f.origin = checkpoint.Origin{Began: millis(began), Purged: mayBePurged, Topics: topicsSum(cfg.Topics)}
 	switch start := cfg.Start; {
 	case start.mode == startLatest, start.mode == startAt && start.at.After(began):
 		f.origin.Start = checkpoint.StartLatest
 	case start.mode == startAt:
 		f.origin.Start, f.origin.At = checkpoint.StartAt, millis(start.at)
-	case purged < 0:
-	case start.mode == startEarliest || cfg.AcceptDataLoss || !grouped:
+	case mayBePurged && (start.mode == startEarliest || cfg.AcceptDataLoss || !grouped):
 		f.origin.Start = checkpoint.StartEarliest
-	default:
+	case purged >= 0:
 		f.refusal = fmt.Errorf("%v: %w, and offsets 0-%d are already purged. If the group is new, add Start: consumer.Earliest() (--from earliest) "+
 			"to begin at what is left. If it has run before, its commits have expired and changes may be lost: resync first",
 			Partition(all[purged]), ErrNoCommit, logs[all[purged]].Value.Start-1)
