@@ -27,7 +27,8 @@ func (p *partition) sawEnd(end logEnd) {
 		}
 		ends = ends[:maxLogEnds/2]
 	}
-	p.ends = append(ends, end)
+	ends = append(ends, end)
+	p.ends = ends
 }
 
 // endSeenAt returns when the log was last seen to end at offset or before it, or 0.
