@@ -95,7 +95,8 @@ func (s *commitSlot) renew() {
 	c.owe(s)
 }
 
-// amend lets edit change the metadata of the present commit, if there is one. It reports whether it did.
+// amend lets edit change the metadata of the present commit, if there is one. The commit
+// is sent again if edit reports a change.
 func (s *commitSlot) amend(edit func(*checkpoint.Mark) bool) {
 	c := s.lock()
 	defer c.mu.Unlock()

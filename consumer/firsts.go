@@ -31,13 +31,18 @@ type firstRecords []firstRecord
 func (f *firstRecords) expect(from, readBytes, commit int64) {
 	list := slices.Delete(*f, 0, max(f.index(commit), 0))
 	if len(list) == maxFirsts {
-		for i := range maxFirsts / 2 {
-			list[i] = list[2*i] // a place that is dropped gets an earlier record, which errs on the safe side
-		}
-		list = list[:maxFirsts/2]
+		list = everyOther(list) // a place that is dropped gets an earlier record, which errs on the safe side
 	}
 	list = append(list, firstRecord{from: from, readBytes: readBytes})
 	*f = list
+}
+
+// everyOther halves a list in place, and keeps its first entry.
+func everyOther[T any](list []T) []T {
+	for i := range len(list) / 2 {
+		list[i] = list[2*i]
+	}
+	return list[:len(list)/2]
 }
 
 // note gives a record to each place that still expects one.

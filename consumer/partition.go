@@ -167,11 +167,10 @@ func (p *partition) finish(w *worker, err error) {
 	if err != nil && !p.interrupted(err) {
 		p.r.end(err)
 	}
-	if w.stream != nil && !p.r.logChanged() {
-		p.dateCommit(true)
-	}
 	if p.r.logChanged() {
 		p.commits.renew() // Kafka drops a deleted topic's commits, and a restart would take it for new
+	} else if w.stream != nil {
+		p.dateCommit(true)
 	}
 	// What was flushed before a failure is still safe to commit.
 	ctx, cancel := context.WithTimeout(p.owner, lastWords)

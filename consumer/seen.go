@@ -22,10 +22,7 @@ func (p *partition) sawEnd(end logEnd) {
 		ends = ends[1:]
 	}
 	if len(ends) == maxLogEnds {
-		for i := range maxLogEnds / 2 {
-			ends[i] = ends[2*i] // a place that is dropped gets an earlier time, which errs on the safe side
-		}
-		ends = ends[:maxLogEnds/2]
+		ends = everyOther(ends) // a place that is dropped gets an earlier time, which errs on the safe side
 	}
 	ends = append(ends, end)
 	p.ends = ends
@@ -50,10 +47,7 @@ func (w *worker) seenAt(offset int64) checkpoint.Millis {
 	if offset >= w.excused.Holes {
 		seen = max(seen, w.excused.Since)
 	}
-	if w.stream != nil {
-		seen = max(seen, pastMillis(w.stream.Trail().Milli))
-	}
-	return seen
+	return max(seen, pastMillis(w.stream.Trail().Milli))
 }
 
 // pastMillis believes a record's timestamp only if it has come.
