@@ -8,7 +8,7 @@ import (
 	"github.com/milepost-cdc/milepost/codec/debezium"
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/codec/mongodb"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 func TestMongoDBChangeThatNamesNoDocumentIsUnknown(t *testing.T) {

@@ -23,8 +23,8 @@ import (
 	"github.com/milepost-cdc/milepost/codec/ticdc"
 	"github.com/milepost-cdc/milepost/codec/tigergraph"
 	"github.com/milepost-cdc/milepost/ddl"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/ticdcwire"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/ticdcwire"
 )
 
 // TestSamples decodes published samples, which are not part of this repository.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/ticdc"
-	"github.com/milepost-cdc/milepost/internal/ticdcwire"
+	"github.com/milepost-cdc/milepost/internal/testkit/ticdcwire"
 )
 
 // ticdc writes the Open protocol. A word is a letter and a timestamp: w is a

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 func TestByKeyHoldsTheCommitForOneBlockedKey(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 var (

@@ -15,8 +15,8 @@ import (
 	"github.com/milepost-cdc/milepost/codec/debezium"
 	"github.com/milepost-cdc/milepost/codec/ticdc"
 	"github.com/milepost-cdc/milepost/codec/tigergraph"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
-	"github.com/milepost-cdc/milepost/internal/ticdcwire"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
+	"github.com/milepost-cdc/milepost/internal/testkit/ticdcwire"
 )
 
 // system writes the records of one format. checkpoint is nil where it has none.

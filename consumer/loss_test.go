@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/milepost-cdc/milepost/internal/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 // acceptOnce checks that a loss fails a run, passes with consent, and then needs none.

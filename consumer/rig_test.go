@@ -22,7 +22,7 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
-	"github.com/milepost-cdc/milepost/internal/validator"
+	"github.com/milepost-cdc/milepost/internal/testkit/validator"
 )
 
 func TestMain(m *testing.M) {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 // alone is fake for a test that keeps the processors busy, and would upset the timing of others.

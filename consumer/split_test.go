@@ -9,8 +9,8 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 var accounts = &dtswire.Table{Database: "bank", Name: "accounts", Columns: []dtswire.Column{{Name: "id", Type: "int", Key: true}, {Name: "note", Type: "longtext"}}}

@@ -14,9 +14,9 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/debezium"
 	"github.com/milepost-cdc/milepost/codec/ticdc"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
 )
 
 func (r *rig) awaitStall(m *member, cause Cause, mentions ...string) {

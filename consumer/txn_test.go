@@ -12,7 +12,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 // writes collects each Write, in brackets.

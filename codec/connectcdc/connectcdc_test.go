@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 func change(op, members string) codec.Record {

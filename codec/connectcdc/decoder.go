@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/envelope"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/ddl"
-	"github.com/milepost-cdc/milepost/internal/connect"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
 )
 
 const (
@@ -192,7 +192,7 @@ func (r *rowImages) values(side int, out *codec.Output) []codec.Value {
 	values := out.Values(len(r.names))
 	for i, raw := range r.raw {
 		if raw[side] != nil {
-			values[i] = connect.Untyped(raw[side])
+			values[i] = envelope.Untyped(raw[side])
 		}
 	}
 	return values

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/connect"
-	"github.com/milepost-cdc/milepost/internal/registry"
+	"github.com/milepost-cdc/milepost/codec/internal/envelope"
+	"github.com/milepost-cdc/milepost/codec/internal/registry"
 )
 
 // Avro returns the format "debezium-avro": events written by Confluent's
@@ -20,7 +20,7 @@ import (
 // consumer waits and skips nothing.
 func Avro(registryURL string, options ...Option) codec.Format {
 	s := newSettings(options)
-	schemas, badURL := registry.New(registryURL, s.httpClient, connect.ParseAvro)
+	schemas, badURL := registry.New(registryURL, s.httpClient, envelope.ParseAvro)
 	return codec.Format{Name: "debezium-avro", NewDecoder: func(o codec.Options) (codec.Decoder, error) {
 		d, err := s.newDecoder(o)
 		if err = cmp.Or(badURL, err); err != nil {
@@ -31,13 +31,13 @@ func Avro(registryURL string, options ...Option) codec.Format {
 }
 
 type avroDecoder struct {
-	envelopes *connect.Decoder
-	schemas   *registry.Client[*connect.AvroSchema]
+	envelopes *envelope.Decoder
+	schemas   *registry.Client[*envelope.AvroSchema]
 	limits    codec.Limits
 }
 
 func (d *avroDecoder) Decode(ctx context.Context, r codec.Record, out *codec.Output) error {
-	key, value := connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}
+	key, value := envelope.Part{Raw: r.Key}, envelope.Part{Raw: r.Value}
 	if len(r.Value) > 0 { // a tombstone has no header
 		ref, datum, err := registry.Value(r)
 		if err != nil {
@@ -58,7 +58,7 @@ func (d *avroDecoder) Decode(ctx context.Context, r codec.Record, out *codec.Out
 // State implements [codec.Stateful].
 func (d *avroDecoder) State() []byte { return d.envelopes.State() }
 
-func (d *avroDecoder) read(ctx context.Context, ref registry.Ref, datum []byte, into *connect.Part) error {
+func (d *avroDecoder) read(ctx context.Context, ref registry.Ref, datum []byte, into *envelope.Part) error {
 	schema, err := d.schemas.Schema(ctx, ref)
 	if err != nil {
 		return err

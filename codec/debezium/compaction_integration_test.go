@@ -20,10 +20,10 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/debezium"
 	"github.com/milepost-cdc/milepost/consumer"
-	"github.com/milepost-cdc/milepost/internal/codectest"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 func TestIntegrationCompactedTopic(t *testing.T) {

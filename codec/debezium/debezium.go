@@ -29,7 +29,7 @@ import (
 	"strings"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/connect"
+	"github.com/milepost-cdc/milepost/codec/internal/envelope"
 )
 
 // An Option changes a setting of [JSON] or [Avro].
@@ -49,14 +49,14 @@ func Placeholder(value string) Option { return func(s *settings) { s.placeholder
 func HTTPClient(client *http.Client) Option { return func(s *settings) { s.httpClient = client } }
 
 func newSettings(options []Option) settings {
-	s := settings{placeholder: connect.DefaultPlaceholder}
+	s := settings{placeholder: envelope.DefaultPlaceholder}
 	for _, option := range options {
 		option(&s)
 	}
 	return s
 }
 
-func (s settings) newDecoder(o codec.Options) (*connect.Decoder, error) {
+func (s settings) newDecoder(o codec.Options) (*envelope.Decoder, error) {
 	placeholder := []byte(s.placeholder)
 	if digits, ok := strings.CutPrefix(s.placeholder, "hex:"); ok {
 		var err error
@@ -67,7 +67,7 @@ func (s settings) newDecoder(o codec.Options) (*connect.Decoder, error) {
 	if len(placeholder) == 0 {
 		return nil, errors.New("option Placeholder is empty, which cannot be told from an empty value")
 	}
-	return connect.NewDecoder(connect.Config{Limits: o.Limits, Placeholder: placeholder, Resumed: o.Resumed, State: o.State}), nil
+	return envelope.NewDecoder(envelope.Config{Limits: o.Limits, Placeholder: placeholder, Resumed: o.Resumed, State: o.State}), nil
 }
 
 // JSON returns the format "debezium": events written by Kafka Connect's
@@ -83,23 +83,23 @@ func JSON(options ...Option) codec.Format {
 	}}
 }
 
-type jsonDecoder struct{ envelopes *connect.Decoder }
+type jsonDecoder struct{ envelopes *envelope.Decoder }
 
 func (d jsonDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
-	return decode(d.envelopes, &r, connect.Part{Raw: r.Key}, connect.Part{Raw: r.Value}, out)
+	return decode(d.envelopes, &r, envelope.Part{Raw: r.Key}, envelope.Part{Raw: r.Value}, out)
 }
 
 // State implements [codec.Stateful].
 func (d jsonDecoder) State() []byte { return d.envelopes.State() }
 
-func decode(d *connect.Decoder, r *codec.Record, key, value connect.Part, out *codec.Output) error {
+func decode(d *envelope.Decoder, r *codec.Record, key, value envelope.Part, out *codec.Output) error {
 	m, err := d.Decode(r, key, value, out)
 	switch {
 	case err != nil:
 		return err
-	case m.Kind == connect.Change:
+	case m.Kind == envelope.Change:
 		return out.Add(&m.Event)
-	case m.Kind == connect.Heartbeat && !m.Event.Source.Time.IsZero():
+	case m.Kind == envelope.Heartbeat && !m.Event.Source.Time.IsZero():
 		out.Signal(codec.Signal{Kind: codec.Heartbeat, Time: m.Event.Source.Time})
 	}
 	return nil

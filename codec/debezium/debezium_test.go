@@ -11,8 +11,8 @@ import (
 	"github.com/linkedin/goavro/v2"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
 )
 
 const source = `"source":{"connector":"postgresql","db":"d","schema":"s","table":"t","txId":7,"lsn":4294967312,"ts_ms":1000}`

@@ -6,8 +6,8 @@ import (
 	"github.com/linkedin/goavro/v2"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
 )
 
 // logMessage has no schema if contentType is empty.

@@ -16,9 +16,9 @@ import (
 	"github.com/milepost-cdc/milepost/codec/debezium"
 	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/ddl"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 // Each column has an extreme value, an ordinary one, and NULL.

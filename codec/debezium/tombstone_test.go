@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
 )
 
 // change is a row change that the PostgreSQL connector "p" saw in the table shop.public.<table>.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/avroguard"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
+	"github.com/milepost-cdc/milepost/codec/internal/avroguard"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 func TestAvroRefusesASplitRow(t *testing.T) {

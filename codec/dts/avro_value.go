@@ -4,7 +4,7 @@ import (
 	"strconv"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 )
 
 // The branches of the union of values.

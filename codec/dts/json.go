@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
 )
 
 // JSON returns the format "dts-json", for a MySQL source. For a MongoDB source,

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/changestream"
 	"github.com/milepost-cdc/milepost/ddl"
-	"github.com/milepost-cdc/milepost/internal/extjson/changestream"
 )
 
 // MongoDB returns the format "dts-mongodb": a subscription to a MongoDB source.

@@ -16,9 +16,9 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/consumer"
-	"github.com/milepost-cdc/milepost/internal/mongotest"
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/mongotest"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 func TestIntegrationPatchesRebuildMongoDBsPostImages(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 // tokenKey is the part of a resume token that spells its document's key.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 var values = codectest.Values

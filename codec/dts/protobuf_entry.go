@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 )
 
 // messageTypes gives, for each MessageType, its kind and the field of Event that is its body.

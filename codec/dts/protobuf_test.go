@@ -15,9 +15,9 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/dtspb"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtspb"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 func split(t *testing.T, enc *dtswire.Encoder, shard string) []codec.Record {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 var sqlFormats = map[dtswire.Format]codec.Format{dtswire.Protobuf: dts.Protobuf(), dtswire.Avro: dts.Avro(), dtswire.JSON: dts.JSON()}

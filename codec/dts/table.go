@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 )
 
 // table is a table's layout, kept for as long as its records describe it alike.

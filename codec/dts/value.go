@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 )
 
 var (

@@ -14,7 +14,7 @@ package mongodb
 
 import (
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/extjson/changestream"
+	"github.com/milepost-cdc/milepost/codec/internal/changestream"
 )
 
 // ChangeEvents returns the format "mongodb": change events in canonical, relaxed

@@ -11,7 +11,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/mongodb"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/tombstone"
 	"github.com/milepost-cdc/milepost/codec/mongodb"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/tombstone"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 const documentKey = `{"_id": {"$numberLong": "7"}}`

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
+	"github.com/milepost-cdc/milepost/codec/internal/registry"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
-	"github.com/milepost-cdc/milepost/internal/registry"
 )
 
 // Avro returns the format of a changefeed with protocol=avro, whose schemas are

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/connect"
+	"github.com/milepost-cdc/milepost/codec/internal/envelope"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
 )
 
 // avroRecord is goavro's form of a record, and of a union's value.
@@ -106,7 +106,7 @@ func (c *avroColumn) value(native any) codec.Value {
 	case []byte:
 		switch {
 		case c.class == mysqltype.Decimal:
-			return connect.Decimal(v, c.scale)
+			return envelope.Decimal(v, c.scale)
 		case c.class == mysqltype.Bit && len(v) <= 8:
 			return codec.UintValue(new(big.Int).SetBytes(v).Uint64())
 		}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
 )
 
 // CanalJSON returns the format of a changefeed with protocol=canal-json. It

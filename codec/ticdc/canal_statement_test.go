@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 func TestRealQueryAndXACommitGiveNoEvent(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 )
 
 const (

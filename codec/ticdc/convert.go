@@ -8,8 +8,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/mysqltype"
 )
 
 // convert reads a column's JSON value, which is not null.

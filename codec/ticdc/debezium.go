@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/connect"
+	"github.com/milepost-cdc/milepost/codec/internal/envelope"
 )
 
 // Debezium returns the format of a changefeed with protocol=debezium. Only
@@ -36,18 +36,18 @@ const (
 )
 
 func newDebeziumDecoder(b base, o codec.Options) (codec.Decoder, error) {
-	config := connect.Config{Limits: b.limits, TiCDC: true, Resumed: o.Resumed, MaxStateBytes: envelopeStateBytes}
+	config := envelope.Config{Limits: b.limits, TiCDC: true, Resumed: o.Resumed, MaxStateBytes: envelopeStateBytes}
 	if len(o.State) >= debeziumStateHead && o.State[0] == debeziumStateVersion {
 		if end := debeziumStateHead + int(binary.BigEndian.Uint16(o.State[1:])); end <= len(o.State) {
 			b.progress, config.State = restoreProgress(o.State[debeziumStateHead:end], b.shared), o.State[end:]
 		}
 	}
-	return &debeziumDecoder{b, connect.NewDecoder(config)}, nil
+	return &debeziumDecoder{b, envelope.NewDecoder(config)}, nil
 }
 
 type debeziumDecoder struct {
 	base
-	envelopes *connect.Decoder
+	envelopes *envelope.Decoder
 }
 
 func (d *debeziumDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
@@ -59,15 +59,15 @@ func (d *debeziumDecoder) Decode(_ context.Context, r codec.Record, out *codec.O
 	if err != nil {
 		return err
 	}
-	m, err := d.envelopes.Decode(&r, connect.Part{Raw: key}, connect.Part{Raw: value}, out)
+	m, err := d.envelopes.Decode(&r, envelope.Part{Raw: key}, envelope.Part{Raw: value}, out)
 	switch {
 	case err != nil:
 		// Broken JSON is better explained by a missing setting.
 		return cmp.Or(d.split(value, nil), err)
-	case m.Kind == connect.Watermark:
+	case m.Kind == envelope.Watermark:
 		d.advance(m.Event.Source.Sequence, out)
 		out.Signal(d.checkpoint())
-	case m.Kind == connect.Change:
+	case m.Kind == envelope.Change:
 		if m.Event.Op != codec.Unknown {
 			d.stamp(&m.Event, m.Event.Source.Sequence)
 		}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/ddl"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
 )
 
 // protocol is what tells the formats apart, besides their decoders.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
 )
 
 // Open returns the format of a changefeed with protocol=open-protocol.

@@ -14,9 +14,9 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
-	"github.com/milepost-cdc/milepost/internal/ticdcwire"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
+	"github.com/milepost-cdc/milepost/internal/testkit/ticdcwire"
 )
 
 var (

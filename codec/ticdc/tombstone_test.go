@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
-	"github.com/milepost-cdc/milepost/internal/registry/registrytest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/registrytest"
 )
 
 func TestDebeziumTombstones(t *testing.T) {

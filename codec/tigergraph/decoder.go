@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/envelope"
+	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/ddl"
-	"github.com/milepost-cdc/milepost/internal/connect"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
-	"github.com/milepost-cdc/milepost/internal/otherformat"
 )
 
 type decoder struct {
@@ -167,7 +167,7 @@ func (d *decoder) patch(content []byte) (*codec.Patch, error) {
 		if jsonscan.TypeOf(op) != jsonscan.String || value == nil {
 			return nil, fmt.Errorf("attribute %.64q lacks its op or its value", attribute)
 		}
-		edits = append(edits, codec.Edit{Path: string(attribute), Op: codec.EditOp(text(op)), Value: connect.Untyped(value)})
+		edits = append(edits, codec.Edit{Path: string(attribute), Op: codec.EditOp(text(op)), Value: envelope.Untyped(value)})
 		if err := d.limits.CheckMessage(len(edits) * editBytes / 4); err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/codectest"
+	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 )
 
 func vertex(mid, operator, uid string) codec.Record {

@@ -5,7 +5,7 @@ import (
 	"maps"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 func sqlEncoder(format dtswire.Format) encoder {

@@ -23,8 +23,8 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/consumer"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
 	"github.com/milepost-cdc/milepost/internal/kafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 // Format is a subscription's wire format.

@@ -10,9 +10,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/milepost-cdc/milepost/internal/mongotest"
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/mongotest"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 func TestIntegrationMirrorSurvivesKills(t *testing.T) {

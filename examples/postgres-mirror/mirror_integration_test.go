@@ -19,9 +19,9 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
-	"github.com/milepost-cdc/milepost/internal/dtswire"
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 const accounts, opening = 20, 1000

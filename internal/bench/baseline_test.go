@@ -17,8 +17,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/milepost-cdc/milepost/internal/dtspb"
-	"github.com/milepost-cdc/milepost/internal/testenv"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtspb"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 // A decoder is hand-written code for one record. It calls emit for each change.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/milepost-cdc/milepost/internal/testenv"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 const (

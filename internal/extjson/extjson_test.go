@@ -12,7 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/milepost-cdc/milepost/internal/extjson"
-	"github.com/milepost-cdc/milepost/internal/mongotest"
+	"github.com/milepost-cdc/milepost/internal/testkit/mongotest"
 )
 
 func marshal(t *testing.T, doc any) []byte {

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/milepost-cdc/milepost/internal/testenv"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 const serverProperties = "server.properties"

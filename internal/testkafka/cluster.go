@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/milepost-cdc/milepost/internal/testenv"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
 // OffsetsTopic holds the commits of every group. It has one partition, whose

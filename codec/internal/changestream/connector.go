@@ -1,0 +1,124 @@
+package changestream
+
+import (
+	"fmt"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/tombstone"
+	"github.com/milepost-cdc/milepost/internal/jsonscan"
+)
+
+// NewConnector returns a decoder for MongoDB's Kafka source connector, and for any
+// producer that writes one change event to a record.
+func NewConnector(o codec.Options) codec.Stateful {
+	_, rest := parseState(o.State)
+	memory := tombstone.Restore(rest, o.Resumed, codec.MaxStateBytes-maxStateBytes)
+	return connectorStream{New(connector{memory}, o), memory}
+}
+
+type connectorStream struct {
+	*Stream
+	memory *tombstone.Memory
+}
+
+// State implements [codec.Stateful]. It is the stream's state, and then the memory's.
+func (c connectorStream) State() []byte { return append(c.Stream.State(), c.memory.State()...) }
+
+// connector is the [Dialect] of [NewConnector].
+type connector struct{ memory *tombstone.Memory }
+
+// Decode implements [Dialect].
+func (c connector) Decode(s *Stream, r *codec.Record, out *codec.Output) error {
+	afterDelete := c.memory.Visit(r.Offset, r.Key)
+	if len(r.Value) == 0 {
+		return c.valueless(s, r, afterDelete, out)
+	}
+	m, err := s.Parse(r.Value)
+	if err == nil && m.isNull() {
+		return c.valueless(s, r, afterDelete, out)
+	}
+	if err == nil && (m.OperationType == nil && m.SplitEvent == nil || jsonscan.TypeOf(m.ID) == jsonscan.String) {
+		m, err = s.unwrap(m)
+	}
+	if err != nil {
+		return err
+	}
+	outcome, err := s.Deliver(m, r, out)
+	if e := outcome.Event; e != nil && e.Op != codec.Unknown && e.Op != codec.DDL {
+		c.memory.Learn(tombstone.Table{Name: e.Table})
+		if e.Op == codec.Delete {
+			c.memory.Deleted(r.Key)
+		}
+	}
+	if outcome.Invalidated {
+		notice(out, codec.Dropped, "MongoDB invalidated the change stream, after a drop or a rename; check that its producer starts a new one")
+	}
+	return err
+}
+
+// unwrap undoes what Kafka Connect's JsonConverter does to an event. It returns
+// m itself if that holds none.
+func (s *Stream) unwrap(m *Message) (*Message, error) {
+	inner, err := s.unquote(payload(m.Raw, m.Members))
+	if err != nil {
+		return nil, err
+	}
+	if jsonscan.Member(inner, "operationType") != nil || jsonscan.Member(inner, "splitEvent") != nil {
+		if inner, err = s.unquoteMembers(inner, false); err != nil {
+			return nil, err
+		}
+		return s.Parse(inner)
+	}
+	if other := otherFormat(inner); other != "" {
+		return nil, fmt.Errorf("the record looks like %s, not a MongoDB change event; check Config.Format (--format)", other)
+	}
+	return m, nil
+}
+
+// unquote returns the object that a string spells. Any other value stays as it is.
+func (s *Stream) unquote(raw []byte) ([]byte, error) {
+	if jsonscan.TypeOf(raw) != jsonscan.String {
+		return raw, nil
+	}
+	text := jsonscan.Text(raw[:jsonscan.End(raw, 0)])
+	if text = text[jsonscan.Space(text, 0):]; jsonscan.TypeOf(text) != jsonscan.Object {
+		return raw, nil
+	}
+	if err := s.syntax.Check(text); err != nil {
+		return nil, fmt.Errorf("in a document sent as a string: %w", err)
+	}
+	return text, nil
+}
+
+// unquoteMembers restores the documents that the connector's default schema sends as strings.
+func (s *Stream) unquoteMembers(object []byte, nested bool) (plain []byte, err error) {
+	plain = append(make([]byte, 0, len(object)), '{')
+	for name, value := range jsonscan.Members(object) {
+		switch string(name) {
+		case "_id", "documentKey", "fullDocument", "fullDocumentBeforeChange", "clusterTime", "updatedFields", "disambiguatedPaths":
+			value, err = s.unquote(value)
+		case "updateDescription":
+			if !nested && jsonscan.TypeOf(value) == jsonscan.Object {
+				value, err = s.unquoteMembers(value, true)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		plain = appendMember(plain, name, value)
+	}
+	return append(plain, '}'), nil
+}
+
+// otherFormat names the format of a JSON message that is no document, or returns "".
+func otherFormat(object []byte) string {
+	has := func(name string) bool { return jsonscan.Member(object, name) != nil }
+	switch {
+	case has("_id"):
+	case has("isDdl") && has("pkNames"):
+		return "Canal JSON"
+	case has("op") && has("source"):
+		return "a Debezium event"
+	}
+	return ""
+}

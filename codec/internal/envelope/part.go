@@ -1,0 +1,141 @@
+package envelope
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/milepost-cdc/milepost/internal/jsonscan"
+)
+
+// Part is a record's key or value.
+type Part struct {
+	// Raw is the part as it was sent, after decompression. It is JSON unless Avro is set.
+	Raw []byte
+	// Avro is the schema of Native, which is what avroguard made of the datum.
+	Avro   *AvroSchema
+	Native any
+}
+
+// object is a JSON object, split into its members. Its memory is reused.
+type object struct {
+	members []member
+	recent  *layout
+}
+
+func (o *object) add(name, raw []byte) error {
+	if len(o.members) == maxColumns {
+		return errColumns
+	}
+	o.members = append(o.members, member{name, raw})
+	return nil
+}
+
+// reset also lets go of the record's buffer.
+func (o *object) reset() {
+	clear(o.members)
+	o.members = o.members[:0]
+}
+
+// fill takes the members of checked JSON.
+func (o *object) fill(raw []byte) error {
+	o.reset()
+	for name, value := range jsonscan.Members(raw) {
+		if err := o.add(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *object) get(name string) []byte {
+	for i := range o.members {
+		if string(o.members[i].name) == name {
+			return o.members[i].raw
+		}
+	}
+	return nil
+}
+
+// opened is a key or value with its wrapper taken off.
+type opened struct {
+	object
+	typ    jsonscan.Type // Null, Object, or Missing for any other JSON
+	schema *schema
+
+	// The bytes around the payload of the last wrapped message, and the schema
+	// in them. The next message mostly has the same, and only its payload is read.
+	head, tail []byte
+	wrapped    *schema
+}
+
+const maxWrapperBytes = 1 << 20
+
+func (d *Decoder) open(o *opened, p Part) error {
+	o.reset()
+	o.typ, o.schema = jsonscan.Object, nil
+	if p.Avro != nil {
+		return d.openAvro(o, p)
+	}
+	data := bytes.TrimSpace(bytes.TrimPrefix(p.Raw, []byte("\xef\xbb\xbf")))
+	if len(data) == 0 || string(data) == "null" {
+		o.typ = jsonscan.Null
+		return nil
+	}
+	if end := len(data) - len(o.tail); len(o.head) > 0 && end > len(o.head) && bytes.HasPrefix(data, o.head) && bytes.HasSuffix(data, o.tail) {
+		if (jsonscan.Syntax{MaxDepth: d.limits.Depth - 1}).Split(data[len(o.head):end], o.add) == nil {
+			o.schema = o.wrapped
+			return nil
+		}
+		o.reset()
+	}
+	err := jsonscan.Syntax{MaxDepth: d.limits.Depth}.Split(data, o.add)
+	if errors.Is(err, jsonscan.ErrNotObject) {
+		o.typ = jsonscan.Missing
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return d.unwrap(o, data)
+}
+
+func (d *Decoder) unwrap(o *opened, data []byte) (err error) {
+	if len(o.members) > 2 {
+		return nil
+	}
+	text, payload := o.get("schema"), o.get("payload")
+	switch of := jsonscan.TypeOf(text); {
+	case payload == nil:
+		return nil
+	case of == jsonscan.Object:
+		if o.schema, err = d.cache.schema(text); err != nil {
+			return err
+		}
+	case of == jsonscan.Null:
+	case len(o.members) == 2 || jsonscan.TypeOf(payload) != jsonscan.Object || !d.ticdc && jsonscan.Member(payload, "source") == nil:
+		return nil // columns that happen to have these names
+	}
+	if o.typ = jsonscan.TypeOf(payload); o.typ != jsonscan.Object && o.typ != jsonscan.Null {
+		o.typ = jsonscan.Missing
+	}
+	if o.typ == jsonscan.Object && len(data)-len(payload) <= maxWrapperBytes {
+		// Wherever else the payload's text occurs, it is not known to be the payload.
+		if at := bytes.Index(data, payload); &data[at] == &payload[0] {
+			o.head, o.tail = append(o.head[:0], data[:at]...), append(o.tail[:0], data[at+len(payload):]...)
+			o.wrapped = o.schema
+		}
+	}
+	return o.fill(payload)
+}
+
+func (d *Decoder) openAvro(o *opened, p Part) error {
+	d.cache.charge(p.Avro)
+	data, err := p.Avro.root.appendJSON(make([]byte, 0, 512+4*min(len(p.Raw), 4<<10)), p.Native, d.limits)
+	if err != nil {
+		return err
+	}
+	if o.typ = jsonscan.TypeOf(data); o.typ != jsonscan.Object && o.typ != jsonscan.Null {
+		o.typ = jsonscan.Missing
+	}
+	o.schema = p.Avro.root.schema
+	return o.fill(data)
+}

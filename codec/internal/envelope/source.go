@@ -1,0 +1,181 @@
+package envelope
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/internal/jsonscan"
+)
+
+// source reads an envelope's source block.
+type source struct {
+	fields
+	// The last event's strings, which the next mostly repeats.
+	name codec.Name
+	txn  string
+}
+
+// fields holds the text of the block's members; nil for one that is null or missing.
+type fields struct {
+	connector, producer, snapshot []byte
+	db, schema, table, collection []byte
+	millis, micros, nanos         []byte
+
+	txID, lsn            []byte // PostgreSQL; txID also Oracle
+	gtid, file, pos      []byte // MySQL, MariaDB
+	commitLSN, changeLSN []byte // SQL Server, Db2
+	scn                  []byte // Oracle
+	ord, lsid, txnNumber []byte // MongoDB
+	commitTS             []byte // TiCDC
+}
+
+func (f *fields) slot(name []byte) *[]byte {
+	switch string(name) {
+	case "connector":
+		return &f.connector
+	case "name":
+		return &f.producer
+	case "snapshot":
+		return &f.snapshot
+	case "db":
+		return &f.db
+	case "schema":
+		return &f.schema
+	case "table":
+		return &f.table
+	case "collection":
+		return &f.collection
+	case "ts_ms":
+		return &f.millis
+	case "ts_us":
+		return &f.micros
+	case "ts_ns":
+		return &f.nanos
+	case "txId":
+		return &f.txID
+	case "lsn":
+		return &f.lsn
+	case "gtid":
+		return &f.gtid
+	case "file":
+		return &f.file
+	case "pos":
+		return &f.pos
+	case "commit_lsn":
+		return &f.commitLSN
+	case "change_lsn":
+		return &f.changeLSN
+	case "scn":
+		return &f.scn
+	case "ord":
+		return &f.ord
+	case "lsid":
+		return &f.lsid
+	case "txnNumber":
+		return &f.txnNumber
+	case "commit_ts":
+		return &f.commitTS
+	}
+	return nil
+}
+
+// read sets the event's Table and Source.
+func (s *source) read(block, transaction []byte, e *codec.Event) {
+	for name, raw := range jsonscan.Members(block) {
+		if slot := s.slot(name); slot != nil {
+			*slot = jsonscan.Text(raw)
+		}
+	}
+	reuse(&s.name.Database, s.db)
+	reuse(&s.name.Schema, s.schema)
+	reuse(&s.name.Table, first(s.table, s.collection))
+	// PostgreSQL's transaction.id differs from row to row, so it comes last.
+	txn := first(s.commitTS, s.txID, s.gtid, s.commitLSN, s.mongoTxn(), jsonscan.Text(jsonscan.Member(transaction, "id")))
+	reuse(&s.txn, txn)
+	e.Table = s.name
+	e.Source = codec.Source{Time: s.time(), Txn: s.txn}
+	e.Source.Position, e.Source.Sequence = s.position(e.Source.Time)
+}
+
+func reuse(last *string, text []byte) {
+	if *last != string(text) {
+		*last = string(text)
+	}
+}
+
+func first(texts ...[]byte) []byte {
+	for _, text := range texts {
+		if len(text) > 0 {
+			return text
+		}
+	}
+	return nil
+}
+
+func (f *fields) mongoTxn() []byte {
+	if f.lsid == nil || f.txnNumber == nil {
+		return nil
+	}
+	return bytes.Join([][]byte{f.lsid, f.txnNumber}, []byte(":"))
+}
+
+func (f *fields) time() time.Time {
+	switch {
+	case f.nanos != nil:
+		return clock(f.nanos, time.Nanosecond)
+	case f.micros != nil:
+		return clock(f.micros, time.Microsecond)
+	}
+	return clock(f.millis, time.Millisecond)
+}
+
+// clock takes 0, which some snapshots send, for no time at all.
+func clock(count []byte, unit time.Duration) time.Time {
+	if n, ok := jsonscan.ParseInt(count); ok && n > 0 {
+		return fromCount(n, unit)
+	}
+	return time.Time{}
+}
+
+func (f *fields) position(at time.Time) (text string, sequence uint64) {
+	buffer := make([]byte, 0, 64)
+	if n, ok := jsonscan.ParseUint(f.commitTS); ok {
+		return string(f.commitTS), n
+	}
+	if n, ok := jsonscan.ParseUint(f.lsn); ok {
+		return string(appendHex(append(appendHex(buffer, n>>32), '/'), n&(1<<32-1))), n
+	}
+	if n, ok := jsonscan.ParseUint(f.scn); ok {
+		return string(f.scn), n
+	}
+	if n, ok := jsonscan.ParseUint(f.ord); ok && n < 1<<32 && !at.IsZero() {
+		return string(append(append(strconv.AppendInt(buffer, at.Unix(), 10), ':'), f.ord...)), uint64(at.Unix())<<32 | n
+	}
+	if len(f.file) > 0 {
+		return string(f.file) + ":" + string(f.pos), 0
+	}
+	return string(first(f.changeLSN, f.commitLSN)), 0
+}
+
+// appendHex uses capitals, as PostgreSQL does.
+func appendHex(dst []byte, n uint64) []byte {
+	if n >= 16 {
+		dst = appendHex(dst, n/16)
+	}
+	return append(dst, "0123456789ABCDEF"[n%16])
+}
+
+const mongoConnector = "mongodb"
+
+func (f *fields) isMongo() bool { return string(f.connector) == mongoConnector }
+
+func (f *fields) isMySQL() bool {
+	return string(f.connector) == "mysql" || string(f.connector) == "mariadb" || string(f.connector) == "TiCDC"
+}
+
+// isOldSnapshot spots the snapshot rows that early MySQL connectors sent as inserts.
+func (f *fields) isOldSnapshot() bool {
+	return f.isMySQL() && (string(f.snapshot) == "true" || string(f.snapshot) == "last")
+}

@@ -1,0 +1,104 @@
+package envelope
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/internal/jsonscan"
+)
+
+// What the PostgreSQL connector sends for infinity and -infinity.
+const (
+	infiniteCount, minusInfiniteCount = 9223372036825200000, -9223372036832400000
+	infiniteDays, minusInfiniteDays   = -2147472692, -2147472691
+)
+
+// appendTemporal appends the text of a date, a time or both. Infinity is KindText.
+func appendTemporal(dst []byte, s *schema, raw []byte) (_ []byte, _ codec.Kind, ok bool) {
+	kind := codec.KindDateTime
+	switch s.meaning {
+	case asDate:
+		kind = codec.KindDate
+	case asTime:
+		kind = codec.KindTime
+	}
+	if jsonscan.TypeOf(raw) == jsonscan.String {
+		return appendISO(dst, kind, jsonscan.Text(raw))
+	}
+	n, ok := jsonscan.ParseInt(raw)
+	switch {
+	case !ok:
+	case kind == codec.KindDate && n == infiniteDays, kind == codec.KindDateTime && (n == infiniteCount || n == math.MaxInt64):
+		return append(dst, "infinity"...), codec.KindText, true
+	case kind == codec.KindDate && n == minusInfiniteDays, kind == codec.KindDateTime && (n == minusInfiniteCount || n == math.MinInt64):
+		return append(dst, "-infinity"...), codec.KindText, true
+	case kind == codec.KindDate:
+		return time.Unix(n*86400, 0).UTC().AppendFormat(dst, time.DateOnly), kind, n == int64(int32(n))
+	case s.unit == 0:
+	case kind == codec.KindTime:
+		return appendClock(dst, n, s.unit), kind, true
+	default:
+		return fromCount(n, s.unit).AppendFormat(dst, "2006-01-02 15:04:05.999999999"), kind, true
+	}
+	return dst, kind, false
+}
+
+func fromCount(n int64, unit time.Duration) time.Time {
+	perSecond := int64(time.Second / unit)
+	return time.Unix(n/perSecond, n%perSecond*int64(unit)).UTC()
+}
+
+// appendClock appends a time that may be negative or past 24 hours, as MySQL's can.
+func appendClock(dst []byte, n int64, unit time.Duration) []byte {
+	count := uint64(n)
+	if n < 0 {
+		dst, count = append(dst, '-'), -count
+	}
+	perHour := uint64(time.Hour / unit)
+	if count/perHour < 10 {
+		dst = append(dst, '0')
+	}
+	dst = strconv.AppendUint(dst, count/perHour, 10)
+	return fromCount(int64(count%perHour), unit).AppendFormat(dst, ":04:05.999999999")
+}
+
+// appendISO drops the Z that Debezium puts on values that have no zone.
+func appendISO(dst []byte, kind codec.Kind, text []byte) ([]byte, codec.Kind, bool) {
+	if isInfinity(text) {
+		return append(dst, text...), codec.KindText, true
+	}
+	text = bytes.TrimPrefix(bytes.TrimSuffix(text, []byte("Z")), []byte("+"))
+	if len(text) == 0 || len(bytes.Trim(text, "0123456789-:.T")) > 0 {
+		return dst, kind, false
+	}
+	if date, clock, ok := bytes.Cut(text, []byte("T")); ok {
+		return append(append(append(dst, date...), ' '), clock...), kind, true
+	}
+	return append(dst, text...), kind, true
+}
+
+func isInfinity(text []byte) bool { return string(text) == "infinity" || string(text) == "-infinity" }
+
+func instant(text []byte) (codec.Value, bool) {
+	var t time.Time
+	switch {
+	case t.UnmarshalText(text) == nil:
+		return codec.InstantValue(t), true
+	case isInfinity(text):
+		return codec.TextValue(text), true
+	case len(text) < 6:
+		return codec.Value{}, false
+	}
+	// RFC 3339 has no signed years. The calendar repeats every 400, so read
+	// the same day of another cycle.
+	end := 1 + bytes.IndexByte(text[1:], '-')
+	year, ok := jsonscan.ParseInt(bytes.TrimPrefix(text[:end], []byte("+")))
+	standIn := 2400 + year%400
+	if !ok || year != int64(int32(year)) || t.UnmarshalText(append(strconv.AppendInt(nil, standIn, 10), text[end:]...)) != nil {
+		return codec.Value{}, false
+	}
+	return codec.InstantValue(t.UTC().AddDate(int(year-standIn), 0, 0)), true
+}
