@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -65,7 +66,8 @@ const (
 type Change struct {
 	Kind Kind
 	Target
-	// More lists the further targets of a statement such as DROP TABLE a, b.
+	// More lists the further targets of a statement such as DROP TABLE a, b, and
+	// the table that an ALTER TABLE exchanges a partition with.
 	More []Target
 	// ReplacesTo reports that a rename dropped an existing collection named To.
 	ReplacesTo bool
@@ -79,6 +81,36 @@ type Change struct {
 	SQL string
 	// Raw is the message of an Unknown change that has no SQL.
 	Raw json.RawMessage
+}
+
+// Names lists every table that the change acts on, under its old and its new name, each
+// once. A name with no Table stands for a whole database, and the zero Name for everything.
+//
+// An [Unknown] statement gives the database that it ran in, though it may reach beyond that.
+func (c *Change) Names() []Name {
+	var names []Name
+	listed := map[Name]bool{}
+	add := func(n Name) {
+		if !listed[n] {
+			names, listed[n] = append(names, n), true
+		}
+	}
+	for _, t := range append([]Target{c.Target}, c.More...) {
+		if add(t.Object); t.To != (Name{}) {
+			add(t.To)
+		}
+	}
+	return names
+}
+
+// Touches reports whether the change may act on the table: whether one of its
+// [Change.Names] is that table or holds it. A part that either name leaves empty
+// matches any, and the names in a SQL statement match in any letter case.
+func (c *Change) Touches(table Name) bool {
+	match := func(a, b string) bool { return a == "" || b == "" || a == b || c.SQL != "" && strings.EqualFold(a, b) }
+	return slices.ContainsFunc(c.Names(), func(n Name) bool {
+		return match(n.Database, table.Database) && match(n.Schema, table.Schema) && match(n.Table, table.Table)
+	})
 }
 
 // Target is an object that a change acts on.

@@ -59,6 +59,28 @@ func TestParseSQL(t *testing.T) {
 	}
 }
 
+func TestNamesAndTouches(t *testing.T) {
+	for _, c := range []struct {
+		sql, names      string
+		touched, spared Name
+	}{
+		{"TRUNCATE Orders", "[d.Orders]", Name{Database: "d", Table: "orders"}, Name{Database: "x", Table: "Orders"}},
+		{"DROP TABLE a, x.b", "[d.a x.b]", Name{Database: "x", Table: "b"}, Name{Database: "d", Table: "b"}},
+		{"RENAME TABLE a TO old, new TO a", "[d.a d.old d.new]", Name{Database: "d", Table: "old"}, Name{Database: "d", Table: "b"}},
+		{"ALTER TABLE a EXCHANGE PARTITION `p` WITH TABLE x.b WITHOUT VALIDATION", "[d.a x.b]", Name{Database: "x"}, Name{Database: "d", Table: "p"}},
+		{"DROP DATABASE x", "[x]", Name{Database: "x", Table: "t"}, Name{Database: "d", Table: "t"}},
+		{"FLASHBACK TABLE t", "[d]", Name{Database: "d", Table: "u"}, Name{Database: "x", Table: "t"}},
+	} {
+		change := ParseSQL(c.sql, "d")
+		if got := fmt.Sprint(change.Names()); got != c.names || !change.Touches(c.touched) || change.Touches(c.spared) {
+			t.Errorf("%s names %s, want %s; it must touch %s and not %s", c.sql, got, c.names, c.touched, c.spared)
+		}
+	}
+	if ParseMongo(mongoEvent(`"drop"`)).Touches(Name{Database: "d", Table: "C"}) {
+		t.Error("MongoDB's names differ by letter case")
+	}
+}
+
 var mongoEvents = map[string]string{
 	`"createIndexes","operationDescription":{"indexes":[{"key":{"z":-1,"a":1},"name":"i","unique":true}]}`: "createIndexes d.c #i z=-1 a=1 unique=true",
 	`"createIndex","key":{"t":"text"},"name":"i"`:                                                          `createIndexes d.c #i t="text"`,

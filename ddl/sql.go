@@ -182,6 +182,7 @@ func (p *parser) alterTable() Kind {
 	t := p.tableTarget()
 	p.skipWait()
 	kind := RenameTable
+	var exchanged []Target
 	for more := true; more; more = p.skipPast(",") {
 		switch {
 		case p.is("ALGORITHM", "LOCK"):
@@ -192,11 +193,16 @@ func (p *parser) alterTable() Kind {
 				continue
 			}
 			kind = AlterTable
+		case p.accept("EXCHANGE", "PARTITION"):
+			if kind = AlterTable; p.skipPast("WITH") && p.accept("TABLE") {
+				exchanged = append(exchanged, Target{Object: p.table()})
+			}
 		default:
 			kind = AlterTable
 		}
 	}
 	p.add(t)
+	p.change.More = exchanged
 	if t.To == (Name{}) {
 		return AlterTable
 	}
