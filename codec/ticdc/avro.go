@@ -59,7 +59,7 @@ func (d *avroDecoder) Decode(ctx context.Context, r codec.Record, out *codec.Out
 	case len(r.Value) == 0 && len(r.Key) == 0:
 	case len(r.Value) == 0:
 		if err = d.delete(ctx, &e, r, out); err == nil {
-			d.note(d.untimed())
+			d.untimedDelete()
 		}
 	case r.Value[0] == avroRow:
 		ts, err = d.row(ctx, &e, r, out)

@@ -126,8 +126,7 @@ func (d *canalDecoder) Decode(_ context.Context, r codec.Record, out *codec.Outp
 		return err
 	}
 	if !isDDL {
-		d.stamp(&e, ts)
-		return d.rows(&e, &m, stub, out)
+		return d.rows(&e, &m, ts, stub, out)
 	}
 	e.Table = tableName(jsonscan.Text(m.database), jsonscan.Text(m.table))
 	if err := setDDL(&e, m.sql, e.Table.Database); err != nil {
@@ -157,7 +156,7 @@ func canalExtension(object []byte) (ts uint64, s stub, err error) {
 }
 
 // rows adds an event like common for each row of m.
-func (d *canalDecoder) rows(common *codec.Event, m *canalMessage, stub stub, out *codec.Output) error {
+func (d *canalDecoder) rows(common *codec.Event, m *canalMessage, ts uint64, stub stub, out *codec.Output) error {
 	if isNil(m.data) && len(jsonscan.Text(m.sql)) > 0 {
 		return errors.New("the change is a statement with no rows; set binlog_format=ROW on the source")
 	}
@@ -165,6 +164,8 @@ func (d *canalDecoder) rows(common *codec.Event, m *canalMessage, stub stub, out
 	if err != nil {
 		return err
 	}
+	common.Table = s.table
+	d.stamp(common, ts)
 	rows := count(m.data)
 	if rows == 0 {
 		return errors.New("the change has no rows in data")

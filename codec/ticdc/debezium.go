@@ -32,16 +32,18 @@ const (
 	debeziumStateVersion = 2
 	debeziumStateHead    = 1 + 2
 	envelopeStateBytes   = codec.MaxStateBytes / 2
-	debeziumMaxDDLs      = (codec.MaxStateBytes - envelopeStateBytes - debeziumStateHead - stateHead) / ddlIDBytes
+	progressStateBytes   = codec.MaxStateBytes - envelopeStateBytes - debeziumStateHead
 )
 
 func newDebeziumDecoder(b base, o codec.Options) (codec.Decoder, error) {
 	config := envelope.Config{Limits: b.limits, TiCDC: true, Resumed: o.Resumed, MaxStateBytes: envelopeStateBytes}
+	state := o.State
 	if len(o.State) >= debeziumStateHead && o.State[0] == debeziumStateVersion {
 		if end := debeziumStateHead + int(binary.BigEndian.Uint16(o.State[1:])); end <= len(o.State) {
-			b.progress, config.State = restoreProgress(o.State[debeziumStateHead:end], b.shared), o.State[end:]
+			state, config.State = o.State[debeziumStateHead:end], o.State[end:]
 		}
 	}
+	b.progress = restoreProgress(state, b.shared, progressStateBytes)
 	return &debeziumDecoder{b, envelope.NewDecoder(config)}, nil
 }
 
@@ -72,7 +74,7 @@ func (d *debeziumDecoder) Decode(_ context.Context, r codec.Record, out *codec.O
 			d.stamp(&m.Event, m.Event.Source.Sequence)
 		}
 		if m.Event.Op == codec.Delete && m.Event.Source.Sequence == 0 {
-			d.note(d.untimed())
+			d.untimedDelete()
 		}
 		return out.Add(&m.Event)
 	}
@@ -81,8 +83,7 @@ func (d *debeziumDecoder) Decode(_ context.Context, r codec.Record, out *codec.O
 
 // State implements [codec.Stateful].
 func (d *debeziumDecoder) State() []byte {
-	kept := d.newest(debeziumMaxDDLs)
-	progress := kept.State()
+	progress := d.progress.State()
 	head := binary.BigEndian.AppendUint16([]byte{debeziumStateVersion}, uint16(len(progress)))
 	return slices.Concat(head, progress, d.envelopes.State())
 }

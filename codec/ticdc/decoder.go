@@ -35,7 +35,7 @@ func (p protocol) format(options []Option, newDecoder func(base, codec.Options) 
 				return nil, err
 			}
 			return newDecoder(base{
-				progress: restoreProgress(o.State, s.shared),
+				progress: restoreProgress(o.State, s.shared, codec.MaxStateBytes),
 				protocol: p,
 				settings: s,
 				limits:   o.Limits,

@@ -1,8 +1,6 @@
 package ticdc
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -12,82 +10,48 @@ import (
 
 // progress is what a partition has shown so far, and decides what is a repeat.
 // The state holds all of it, so a restart changes no flag.
+//
+// A partition is not in timestamp order, so the highest row seen proves nothing. Two
+// things prove that a row was sent before: a watermark above it, and a later DDL of its
+// table, since TiCDC sends a DDL only after the older rows of its tables.
+//
+// An application may drop whatever is flagged, so the flags keep two invariants:
+//   - A DDL is flagged only if every older row of its tables since its first copy was.
+//   - Once a change is let through again, so are the later changes that put it right.
 type progress struct {
+	shared   bool // several changefeeds write here, so one's progress proves nothing of another's rows
+	maxFacts int  // as many as the state has room for
+
 	watermark uint64 // the highest seen
-	shared    bool   // several changefeeds write here, so the watermark proves nothing
-	// ddls are the schema changes that the watermark does not cover, oldest first.
+	// suspended says that a change from below the watermark may have been let through
+	// again. The watermark then flags nothing until it rises, which ends the resend.
+	suspended bool
+	// facts are what the DDL that the watermark does not cover has shown, oldest first.
+	// Invariant: a DDL's identity precedes the facts about its tables, so it is forgotten first.
 	// Invariant: the array is never written twice, so a copy of progress is a snapshot.
-	ddls []ddlID
-}
-
-// ddlID identifies a schema change.
-type ddlID struct {
-	ts   uint64
-	hash uint64 // of its database, table and SQL
-}
-
-// The state is a version, the watermark, and each ddlID, in big-endian order.
-const (
-	stateVersion = 1
-	stateHead    = 1 + 8
-	ddlIDBytes   = 16
-	maxDDLs      = (codec.MaxStateBytes - stateHead) / ddlIDBytes
-)
-
-func restoreProgress(state []byte, shared bool) progress {
-	if len(state) < stateHead || len(state) > codec.MaxStateBytes ||
-		state[0] != stateVersion || (len(state)-stateHead)%ddlIDBytes != 0 {
-		return progress{shared: shared}
-	}
-	p := progress{watermark: binary.BigEndian.Uint64(state[1:]), shared: shared}
-	for id := range slices.Chunk(state[stateHead:], ddlIDBytes) {
-		p.ddls = append(p.ddls, ddlID{binary.BigEndian.Uint64(id), binary.BigEndian.Uint64(id[8:])})
-	}
-	return p
-}
-
-// State implements [codec.Stateful].
-func (p *progress) State() []byte {
-	if p.watermark == 0 && len(p.ddls) == 0 {
-		return nil
-	}
-	state := append(make([]byte, 0, stateHead+len(p.ddls)*ddlIDBytes), stateVersion)
-	state = binary.BigEndian.AppendUint64(state, p.watermark)
-	for _, id := range p.ddls {
-		state = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(state, id.ts), id.hash)
-	}
-	return state
-}
-
-// newest returns a copy of p with at most n schema changes. Forgetting the older ones
-// can only leave a repeat unflagged, but [progress.untimed] guards rows, so it stays.
-func (p *progress) newest(n int) progress {
-	kept := *p
-	if extra := len(p.ddls) - n; extra > 0 {
-		kept.ddls = slices.Clone(p.ddls[extra:])
-		if slices.Contains(p.ddls[:extra], p.untimed()) {
-			kept.ddls[0] = p.untimed()
-		}
-	}
-	return kept
+	facts []fact
+	// newest is the highest timestamp of any DDL, and forgotten of any that facts lacks.
+	newest, forgotten uint64
+	// exposed is the highest timestamp of a forgotten DDL that an older row may have
+	// followed without a flag. The watermark flags no DDL up to there.
+	exposed uint64
 }
 
 // advance notes a watermark. One that goes back lowers nothing.
 func (p *progress) advance(ts uint64, out *codec.Output) {
-	if p.shared {
+	switch {
+	case p.shared:
 		p.watermark = max(p.watermark, ts)
-		return
-	}
-	if ts < p.watermark {
+	case ts < p.watermark:
 		out.Signal(codec.Signal{Kind: codec.Notice, Notice: codec.Resend, Text: fmt.Sprintf(
 			"the watermark went back from %d to %d, as it does when TiCDC restarts, and older changes are flagged as repeats; "+
 				"if several changefeeds write to this topic they are not repeats: set ticdc.SharedTopic",
 			p.watermark, ts)})
-		return
-	}
-	p.watermark = ts
-	if passed := func(id ddlID) bool { return id.ts < ts }; slices.ContainsFunc(p.ddls, passed) {
-		p.ddls = slices.DeleteFunc(slices.Clone(p.ddls), passed)
+	case ts > p.watermark:
+		p.watermark, p.suspended = ts, false
+		if passed := func(f fact) bool { return f.ts < ts }; slices.ContainsFunc(p.facts, passed) {
+			p.forget(passed)
+		}
 	}
 }
 
@@ -103,44 +67,106 @@ func (p *progress) sent() uint64 {
 	return p.watermark
 }
 
-// stamp gives e its commit timestamp, if that is known, and flags a repeat.
-//
-// Only the watermark proves that a row was sent before. A partition is not in
-// timestamp order, so the highest row seen proves nothing; and more may follow
-// at the watermark's own timestamp.
+// stamp gives e, which has its Table, its commit timestamp if that is known, and flags a repeat.
 func (p *progress) stamp(e *codec.Event, ts uint64) {
 	if ts == 0 {
 		return
 	}
 	e.Source.Sequence, e.Source.Time = ts, physical(ts)
-	if ts < p.sent() && (e.Op == codec.DDL || !slices.Contains(p.ddls, p.untimed())) || e.Op == codec.DDL && p.seen(ts, e) {
+	if e.Op == codec.DDL && p.ddlRepeats(e, ts) || e.Op != codec.DDL && p.rowRepeats(e.Table, ts) {
 		e.Flags |= codec.Repeat
 	}
 }
 
-// seen reports whether the schema change e is known, and makes it so.
-func (p *progress) seen(ts uint64, e *codec.Event) bool {
-	var text []byte
-	for _, s := range [...]string{e.Table.Database, e.Table.Table, e.DDL.SQL} {
-		text = appendPart(text, s)
-	}
-	sum := sha256.Sum256(text)
-	return p.note(ddlID{ts, binary.BigEndian.Uint64(sum[:])})
-}
+// belowWatermark is strict, since more may follow at the watermark's own timestamp.
+func (p *progress) belowWatermark(ts uint64) bool { return ts < p.sent() && !p.suspended }
 
-// untimed stands among the schema changes for a delete with no timestamp. Such a
-// delete may be a repeat, and the rows that undo it must then not be dropped. So
-// no row is flagged after it until the watermark rises.
-func (p *progress) untimed() ddlID { return ddlID{ts: p.watermark} }
-
-// note reports whether id is known, and makes it so.
-func (p *progress) note(id ddlID) bool {
-	if slices.Contains(p.ddls, id) {
+func (p *progress) rowRepeats(table codec.Name, ts uint64) bool {
+	switch {
+	case p.belowWatermark(ts):
 		return true
+	case ts >= p.newest:
+		return false
+	case p.knowsLater(ts, certainKeys(table)):
+		if !p.shared {
+			return true
+		}
+		p.forgetAll()
+	case p.knowsLater(ts, possibleKeys(table)):
+		p.forgetAll()
 	}
-	p.ddls = slices.Concat(p.newest(maxDDLs-1).ddls, []ddlID{id})
+	if ts < p.forgotten {
+		p.exposed = p.forgotten
+	}
 	return false
 }
+
+func (p *progress) ddlRepeats(e *codec.Event, ts uint64) bool {
+	id := fact{ts, identityKey(e)}
+	p.newest = max(p.newest, ts)
+	switch {
+	case slices.Contains(p.facts, id):
+		return true
+	case p.belowWatermark(ts) && ts > p.exposed:
+		p.forgotten = max(p.forgotten, ts)
+		return true
+	}
+	// If this DDL is an old one, it undoes the later changes of its tables, which must come through too.
+	keys, wholeDatabase := tableKeys(e)
+	if ts < p.sent() || ts < p.newest && (ts <= p.forgotten || wholeDatabase || p.knowsLaterOf(e, ts)) {
+		p.forgetAll()
+		p.suspended = p.suspended || ts < p.sent()
+	}
+	p.remember(id, keys)
+	return false
+}
+
+// untimedDelete notes a delete with no timestamp. It may be a repeat of any age,
+// so nothing that is known so far may flag the changes that undo it.
+func (p *progress) untimedDelete() {
+	p.forgetAll()
+	p.suspended, p.exposed = true, p.newest
+}
+
+// knowsLater reports whether a DDL after ts left a fact under one of the keys.
+func (p *progress) knowsLater(ts uint64, keys [2]uint64) bool {
+	return slices.ContainsFunc(p.facts, func(f fact) bool { return f.ts > ts && (f.key == keys[0] || f.key == keys[1]) })
+}
+
+// knowsLaterOf reports whether a DDL after ts may have acted on a table of the DDL e.
+func (p *progress) knowsLaterOf(e *codec.Event, ts uint64) bool {
+	return slices.ContainsFunc(append(e.DDL.Names(), e.Table), func(n codec.Name) bool {
+		return p.knowsLater(ts, certainKeys(n)) || p.knowsLater(ts, possibleKeys(n))
+	})
+}
+
+// remember adds a DDL's identity and the keys of its tables, and forgets the oldest facts that do not fit.
+func (p *progress) remember(id fact, tables []uint64) {
+	facts := slices.DeleteFunc(slices.Clone(p.facts), func(f fact) bool { return f.ts <= id.ts && slices.Contains(tables, f.key) })
+	facts = append(facts, id)
+	for _, key := range tables {
+		facts = append(facts, fact{id.ts, key})
+	}
+	extra := max(len(facts)-p.maxFacts, 0)
+	for _, f := range facts[:extra] {
+		p.forgotten = max(p.forgotten, f.ts)
+	}
+	p.facts = slices.Clone(facts[extra:])
+}
+
+func (p *progress) forget(unwanted func(fact) bool) {
+	var kept []fact
+	for _, f := range p.facts {
+		if unwanted(f) {
+			p.forgotten = max(p.forgotten, f.ts)
+		} else {
+			kept = append(kept, f)
+		}
+	}
+	p.facts = kept
+}
+
+func (p *progress) forgetAll() { p.facts, p.forgotten = nil, p.newest }
 
 // physical returns the time in a TSO, whose low 18 bits are a counter.
 func physical(ts uint64) time.Time {

@@ -180,14 +180,19 @@ func (d *simpleDecoder) row(e *codec.Event, m *simpleMessage, offset int64, out 
 	if !ok && m.schemaVersion != nil { // TiCDC leaves a zero out
 		return errors.New("schemaVersion is not a whole number")
 	}
-	// A row is judged as it arrives: a watermark that comes while it waits does not make it a repeat.
-	d.stamp(e, ts)
 	database, table := jsonscan.Text(m.database), jsonscan.Text(m.table)
 	if len(table) == 0 {
 		return errors.New("the row names no table")
 	}
 	d.cacheKey = schemaKey(d.cacheKey[:0], database, table, version)
 	s, known := d.schemas.get(d.cacheKey)
+	if known {
+		e.Table = s.table
+	} else {
+		e.Table = tableName(database, table)
+	}
+	// A row is judged as it arrives: a watermark or a DDL that comes while it waits does not make it a repeat.
+	d.stamp(e, ts)
 	if known && !d.backlog.waiting() {
 		if err := d.setImages(e, m, s, out); err != nil {
 			return err
@@ -206,7 +211,7 @@ func (d *simpleDecoder) row(e *codec.Event, m *simpleMessage, offset int64, out 
 	if known {
 		h.schema = &promise{s}
 	} else {
-		h.event.Table, h.schema = tableName(database, table), d.backlog.await(d.cacheKey)
+		h.schema = d.backlog.await(d.cacheKey)
 	}
 	d.backlog.add(h)
 	return nil

@@ -20,7 +20,7 @@ func TestDebeziumTombstones(t *testing.T) {
 	s.Expect(inserted+" repeat; "+deleted, gone, insert, gone)
 
 	// The tombstone has no timestamp, so the row that undoes it must not be flagged, however full the state.
-	for i := range 2 * maxDDLs {
+	for i := range 300 {
 		s.Events(values(fmt.Sprintf(`{"payload":{"ddl":"TRUNCATE t%d","source":{"connector":"TiCDC","commit_ts":30}}}`, i))...)
 	}
 	if n := len(s.State()); n > codec.MaxStateBytes-envelopeStateBytes+100 {
