@@ -40,6 +40,7 @@ type Encoder struct {
 	format   Format
 	id, txns uint64
 	shards   map[string]*shard
+	scratch  message // the Protobuf message before it is put in envelopes
 }
 
 type shard struct {
@@ -101,7 +102,8 @@ func (e *Encoder) Encode(messages ...Message) ([]codec.Record, error) {
 
 func (e *Encoder) values(entries []entry) ([][]byte, error) {
 	if e.format == Protobuf {
-		return envelopes(protobufEntries(entries), e.PartSize), nil
+		e.scratch = appendEntries(e.scratch[:0], entries)
+		return envelopes(e.scratch, e.PartSize), nil
 	}
 	encode := avroRecord
 	if e.format == JSON {
@@ -140,7 +142,7 @@ func (e *Encoder) entry(m Message) (entry, error) {
 		return entry{}, fmt.Errorf("unknown kind of message %d", m.Kind)
 	}
 	e.id++
-	en := entry{Message: m, id: e.id, position: 100 * e.id}
+	en := entry{Message: m, id: cmp.Or(m.SeqID, e.id), position: cmp.Or(m.Position, 100*e.id)}
 	if !m.Time.IsZero() {
 		en.seconds = m.Time.Unix()
 	}

@@ -90,6 +90,8 @@ type Message struct {
 	// GTID overrides the one that the encoder makes up. That of a BEGIN holds
 	// for its shard until the COMMIT or ROLLBACK.
 	GTID string
+	// SeqID and Position, unless 0, override the entry's number and its binlog position.
+	SeqID, Position uint64
 
 	// Table and Changes are set for an insert, update or delete.
 	Table   *Table

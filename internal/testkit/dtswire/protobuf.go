@@ -1,6 +1,7 @@
 package dtswire
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -30,70 +31,92 @@ func (m message) child(field protowire.Number, c message) message {
 	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), c)
 }
 
-func number(field protowire.Number, n uint64) message { return message(nil).number(field, n) }
-
-func text(field protowire.Number, s string) message { return message(nil).text(field, s) }
-
-func child(field protowire.Number, c message) message { return message(nil).child(field, c) }
+// nested appends a child that fill writes in place, which saves allocating it.
+func (m message) nested(field protowire.Number, fill func(message) message) message {
+	m = append(protowire.AppendTag(m, field, protowire.BytesType), 0)
+	start := len(m)
+	m = fill(m)
+	var room [binary.MaxVarintLen64]byte
+	length := protowire.AppendVarint(room[:0], uint64(len(m)-start))
+	m[start-1] = length[0]
+	return slices.Insert(m, start, length[1:]...)
+}
 
 func envelopes(data []byte, partSize int) [][]byte {
+	const overhead = 24
 	if partSize <= 0 {
 		partSize = len(data)
 	}
-	parts := slices.Collect(slices.Chunk(data, partSize))
-	for i, p := range parts {
-		parts[i] = number(1, 1).number(2, uint64(len(parts))).number(3, uint64(i)).child(4, p)
+	parts := make([][]byte, (len(data)+partSize-1)/partSize)
+	for i := range parts {
+		p := data[i*partSize : min((i+1)*partSize, len(data))]
+		parts[i] = make(message, 0, len(p)+overhead).number(1, 1).number(2, uint64(len(parts))).number(3, uint64(i)).child(4, p)
 	}
 	return parts
 }
 
-func protobufEntries(entries []entry) message {
-	const mysql = 1
-	var m message
-	for _, en := range entries {
-		messageType, event := en.protobufEvent()
-		database := en.Database
-		if en.Kind == KindDDL {
-			database = "" // as in the one published DDL entry
-		}
-		header := number(2, mysql).number(3, messageType).number(4, uint64(uint32(en.seconds))).
-			number(5, serverID).text(6, binlogFile).number(7, en.position).text(8, en.GTID).
-			text(9, database).text(10, en.table).number(11, en.id).number(13, 1)
-		m = m.child(1, child(1, header).child(2, event))
+// messageTypes gives the MessageType of each Kind.
+var messageTypes = [...]uint64{
+	KindBegin: 0, KindCommit: 1, KindInsert: 2, KindUpdate: 2, KindDelete: 2,
+	KindDDL: 3, KindRollback: 4, KindHeartbeat: 5, KindCheckpoint: 6,
+}
+
+func appendEntries(m message, entries []entry) message {
+	for i := range entries {
+		en := &entries[i]
+		m = m.nested(1, func(m message) message { return m.nested(1, en.appendHeader).nested(2, en.appendEvent) })
 	}
 	return m
 }
 
-func (en *entry) protobufEvent() (messageType uint64, event message) {
+func (en *entry) appendHeader(m message) message {
+	const mysql = 1
+	database := en.Database
+	if en.Kind == KindDDL {
+		database = "" // as in the one published DDL entry
+	}
+	return m.number(2, mysql).number(3, messageTypes[en.Kind]).number(4, uint64(uint32(en.seconds))).
+		number(5, serverID).text(6, binlogFile).number(7, en.position).text(8, en.GTID).
+		text(9, database).text(10, en.table).number(11, en.id).number(13, 1)
+}
+
+func (en *entry) appendEvent(m message) message {
 	switch en.Kind {
 	case KindBegin:
-		return 0, child(1, nil)
+		return m.child(1, nil)
 	case KindCommit:
-		return 1, child(3, text(1, strconv.FormatUint(en.id, 10)))
+		return m.nested(3, func(m message) message { return m.text(1, strconv.FormatUint(en.id, 10)) })
 	case KindDDL:
-		return 3, child(4, text(1, en.Database).text(2, en.SQL))
+		return m.nested(4, func(m message) message { return m.text(1, en.Database).text(2, en.SQL) })
 	case KindRollback:
-		return 4, child(5, nil)
+		return m.child(5, nil)
 	case KindHeartbeat:
-		return 5, child(6, number(1, uint64(en.seconds)))
+		return m.nested(6, func(m message) message { return m.number(1, uint64(en.seconds)) })
 	case KindCheckpoint:
-		return 6, child(7, text(3, binlogFile).number(4, en.position))
+		return m.nested(7, func(m message) message { return m.text(3, binlogFile).number(4, en.position) })
 	}
-	dml := number(1, uint64(en.Kind))
-	for _, c := range en.columns {
-		dml = dml.child(2, text(1, c.Name).text(2, c.Type).number(3, protowire.EncodeBool(c.Key)))
+	return m.nested(2, en.appendDML)
+}
+
+func (en *entry) appendDML(m message) message {
+	m = m.number(1, uint64(en.Kind))
+	for i := range en.columns {
+		c := &en.columns[i]
+		m = m.nested(2, func(m message) message {
+			return m.text(1, c.Name).text(2, c.Type).number(3, protowire.EncodeBool(c.Key))
+		})
 	}
 	for _, row := range en.rows {
-		var change message
-		for i := range row.before {
-			change = change.child(1, en.columns[i].protobufData(&row.before[i]))
-		}
-		for i := range row.after {
-			change = change.child(2, en.columns[i].protobufData(&row.after[i]))
-		}
-		dml = dml.child(3, change)
+		m = m.nested(3, func(m message) message { return en.appendImage(en.appendImage(m, 1, row.before), 2, row.after) })
 	}
-	return 2, child(2, dml)
+	return m
+}
+
+func (en *entry) appendImage(m message, field protowire.Number, image []cell) message {
+	for i := range image {
+		m = m.nested(field, func(m message) message { return en.columns[i].appendData(m, &image[i]) })
+	}
+	return m
 }
 
 // The DataType enum. The integer types follow the first of each sign, by width.
@@ -108,12 +131,12 @@ const (
 	dataNA      = 14
 )
 
-func (c *column) protobufData(v *cell) message {
+func (c *column) appendData(m message, v *cell) message {
 	switch {
 	case v.null:
-		return nil
+		return m
 	case v.absent:
-		return number(1, dataNA)
+		return m.number(1, dataNA)
 	}
 	switch c.class {
 	case classInt:
@@ -121,20 +144,20 @@ func (c *column) protobufData(v *cell) message {
 		if c.unsigned {
 			dataType = dataUint8
 		}
-		return number(1, uint64(dataType+bits.Len(uint(c.width-1)))).text(3, v.text)
+		return m.number(1, uint64(dataType+bits.Len(uint(c.width-1)))).text(3, v.text)
 	case classBit, classYear:
 		n, _ := strconv.ParseUint(v.text, 10, 64)
-		return number(1, dataInt64).text(3, strconv.FormatInt(int64(n), 10))
+		return m.number(1, dataInt64).text(3, strconv.FormatInt(int64(n), 10))
 	case classFloat:
-		return number(1, uint64(dataFloat32+c.width/8)).text(3, v.text)
+		return m.number(1, uint64(dataFloat32+c.width/8)).text(3, v.text)
 	case classDecimal:
-		return number(1, dataDecimal).text(3, v.text)
+		return m.number(1, dataDecimal).text(3, v.text)
 	case classJSON, classBinary:
-		return number(1, dataBytes).text(4, v.text)
+		return m.number(1, dataBytes).text(4, v.text)
 	case classChar, classLabel:
-		return number(1, dataString).text(2, c.Charset).text(4, v.stored)
+		return m.number(1, dataString).text(2, c.Charset).text(4, v.stored)
 	case classTimestamp:
-		return number(1, dataString).text(2, "utf8").text(4, v.text+" +00:00")
+		return m.number(1, dataString).text(2, "utf8").text(4, v.text+" +00:00")
 	}
-	return number(1, dataString).text(2, "utf8").text(4, v.text)
+	return m.number(1, dataString).text(2, "utf8").text(4, v.text)
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"strings"
+	"strconv"
 )
 
 // Table names a table.
@@ -22,7 +22,7 @@ type Column struct {
 }
 
 // Key returns a BIGINT primary key.
-func Key(name string, n int64) Column { return Column{name, fmt.Sprint(n), true, true} }
+func Key(name string, n int64) Column { return Column{name, strconv.FormatInt(n, 10), true, true} }
 
 // Text returns a VARCHAR.
 func Text(name, s string) Column { return Column{name: name, text: s} }
@@ -69,25 +69,38 @@ func (t Table) openKey(ts uint64, kind int) []byte {
 	return fmt.Appendf(nil, `{"ts":%d,"scm":%s,"tbl":%s,"t":%d}`, ts, quote(t.Database), quote(t.Name), kind)
 }
 
-func (c Column) open() string {
+func (c Column) open(dst []byte) []byte {
 	switch {
 	case c.key:
-		return `{"t":8,"h":true,"f":11,"v":` + c.text + `}`
+		dst = append(append(dst, `{"t":8,"h":true,"f":11,"v":`...), c.text...)
 	case c.number:
-		return `{"t":8,"f":65,"v":` + c.text + `}`
+		dst = append(append(dst, `{"t":8,"f":65,"v":`...), c.text...)
+	default:
+		dst = appendQuoted(append(dst, `{"t":15,"f":64,"v":`...), c.text)
 	}
-	return `{"t":15,"f":64,"v":` + quote(c.text) + `}`
+	return append(dst, '}')
 }
 
-func (r Row) object(value func(Column) string) string {
-	members := make([]string, len(r))
+// object returns the row as a JSON object, with each column's value appended by value.
+func (r Row) object(value func(Column, []byte) []byte) []byte {
+	object := append(make([]byte, 0, 40*len(r)), '{')
 	for i, c := range r {
-		members[i] = quote(c.name) + ":" + value(c)
+		if i > 0 {
+			object = append(object, ',')
+		}
+		object = value(c, append(appendQuoted(object, c.name), ':'))
 	}
-	return "{" + strings.Join(members, ",") + "}"
+	return append(object, '}')
 }
 
-func quote(s string) string {
-	b, _ := json.Marshal(s) // a string cannot fail
-	return string(b)
+func quote(s string) string { return string(appendQuoted(make([]byte, 0, 32), s)) }
+
+func appendQuoted(dst []byte, s string) []byte {
+	for _, b := range []byte(s) {
+		if b < ' ' || b > '~' || b == '"' || b == '\\' || b == '<' || b == '>' || b == '&' {
+			escaped, _ := json.Marshal(s) // a string cannot fail
+			return append(dst, escaped...)
+		}
+	}
+	return append(append(append(dst, '"'), s...), '"')
 }
