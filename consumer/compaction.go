@@ -43,7 +43,7 @@ func (w *worker) passGap(offset int64) error {
 }
 
 func (w *worker) judgeGap(from, to int64) error {
-	topic := w.r.surveyor.compaction(w.id.Topic)
+	topic := w.r.settings.compaction(w.id.Topic)
 	if kept := cmp.Or(topic.Tombstones, usualTombstones); kept < 0 || time.Since(timeOf(w.excused.Since)) < max(kept, firstReadWithin) {
 		from = max(from, w.excused.Holes)
 	}
@@ -116,7 +116,7 @@ func (w *worker) judgeHole(from int64, topic kafka.Retention) error {
 		return w.holeLost(fmt.Sprintf("in format %s a record's key does not name one row, so those changes are gone. Turn compaction off for this topic", w.cfg.Format.Name))
 	}
 	if topic.Tombstones == 0 {
-		topic = w.r.surveyor.askCompaction(w.stopping, w.id.Topic)
+		topic = w.r.settings.askCompaction(w.stopping, w.id.Topic)
 	}
 	seen := w.seenAt(from)
 	if !w.deletesAreKept(seen, topic) && topic.Tombstones > 0 {

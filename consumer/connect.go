@@ -21,12 +21,11 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// These are variables for the tests' sake.
-var (
-	// connectFor is how long a start waits for a broker that may be starting too.
-	connectFor = 15 * time.Second
-	// refusedFor is how long it waits for a new topic or login to reach every broker.
-	refusedFor = 3 * time.Second
+const (
+	// connectTimeout is how long a start waits for a broker that may be starting too.
+	connectTimeout = 15 * time.Second
+	// refusalGrace is how long it waits for a new topic or login to reach every broker.
+	refusalGrace = 3 * time.Second
 )
 
 func (c *Config) mechanism() sasl.Mechanism {
@@ -81,12 +80,12 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 	var bounds map[kafka.Partition]kafka.Answer[kafka.Bounds]
 	var cause error
 	began := time.Now()
-	limited, cancel := context.WithTimeout(ctx, connectFor)
+	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	err = retry(limited, func(ctx context.Context) error {
 		err := client.Refresh(ctx, c.Topics...)
 		if err == nil {
-			limited, cancel := context.WithTimeout(ctx, surveyStep)
+			limited, cancel := context.WithTimeout(ctx, surveyTimeout)
 			defer cancel()
 			bounds = client.AllBounds(limited, client.Partitions(c.Topics...)...)
 			err = noLeaderReached(bounds)
@@ -94,7 +93,7 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 		if err != nil && (cause == nil || ctx.Err() == nil) {
 			cause = err
 		}
-		if refused(err) && time.Since(began) > refusedFor {
+		if refused(err) && time.Since(began) > refusalGrace {
 			return backoff.Permanent(err)
 		}
 		return err
@@ -176,40 +175,13 @@ func (c *Config) explain(err error) error {
 	case hungUp(err):
 		return fmt.Errorf("%s closed the connection; check whether it needs a user and password, or TLS: %w", brokers, err)
 	}
-	return fmt.Errorf("%s: %w", c.unreachable(), err)
+	return fmt.Errorf("%s: %w", c.noBrokerText(), err)
 }
 
-func (c *Config) unreachable() string {
+func (c *Config) noBrokerText() string {
 	text := "no broker is reachable at " + strings.Join(c.Brokers, ", ")
 	if hint := c.Format.Service.NetworkHint; hint != "" {
 		text += " (" + hint + ")"
 	}
 	return text
-}
-
-// retry repeats a request until it succeeds, is refused for good, or ctx ends.
-func retry(ctx context.Context, request func(context.Context) error) error {
-	return retryWithoutTimeout(ctx, func(ctx context.Context) error {
-		try, cancel := context.WithTimeout(ctx, kafka.RequestTimeout)
-		defer cancel()
-		return request(try)
-	})
-}
-
-// retryWithoutTimeout is for a request that may fetch records, and so takes as long as the link needs.
-func retryWithoutTimeout(ctx context.Context, request func(context.Context) error) error {
-	return backoff.Retry(func() error {
-		err := request(ctx)
-		if kafka.Fatal(err) {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, newBackoff(ctx, 2*time.Second, 0))
-}
-
-// newBackoff gives up after total, or never if that is 0.
-func newBackoff(ctx context.Context, longest, total time.Duration) backoff.BackOff {
-	return backoff.WithContext(backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(min(50*time.Millisecond, longest)), backoff.WithMaxInterval(longest), backoff.WithMaxElapsedTime(total),
-	), ctx)
 }

@@ -110,20 +110,11 @@ func (r *run) refreshChanges(partitions []*partition) {
 	if !r.grouped || !slices.ContainsFunc(partitions, inDoubt) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, surveyStep)
+	ctx, cancel := context.WithTimeout(r.ctx, surveyTimeout)
 	defer cancel()
 	if marks, err := r.groupMarks(ctx, time.Now()); err == nil { // otherwise the doubt stays
 		r.mu.Lock()
 		r.others = marks
 		r.mu.Unlock()
 	}
-}
-
-func droppedStall(drop *checkpoint.Drop) Stall {
-	var name codec.Name
-	if n := len(drop.Objects); n > 0 {
-		name = nameOfObject(drop.Objects[n-1])
-	}
-	return Stall{SourceDropped, fmt.Sprintf("%q was dropped or renamed at offset %d, and no change has come since, so the subscription may be dead; "+
-		"if its task subscribes to just what is gone, reset it. If it subscribes to more, say so with dts.Scope", name, drop.Offset)}
 }

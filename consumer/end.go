@@ -15,14 +15,15 @@ import (
 // This file ends a run that has ends to reach: under UntilEnd, or once its subscription is dead.
 
 const (
-	// settleFor is how long UntilEnd waits for partitions that another member may be handing over.
-	settleFor = 5 * time.Second
+	// handoverTimeout is how long UntilEnd waits for partitions that another member may be handing over.
+	handoverTimeout = 5 * time.Second
 	// askOthersEvery spaces its looks at the commits of the partitions that other members keep.
 	askOthersEvery = 500 * time.Millisecond
 )
 
 // invalidate lets every partition reach its present end, and then ends the run.
 func (r *run) invalidate(ctx context.Context, dead *InvalidatedError) {
+	defer r.checkFinished()
 	r.mu.Lock()
 	first := r.dead == nil
 	r.dead = cmp.Or(r.dead, dead)
@@ -55,7 +56,8 @@ func (r *run) fallShort(p Partition, why error) {
 	r.short = cmp.Or(r.short, fmt.Errorf("%v: %w: %w", p, ErrEndNotReached, why))
 }
 
-// checkFinished ends the run once it has reached its ends.
+// checkFinished ends the run once it has reached its ends. It must follow whatever may
+// bring that about: a partition that finishes, a new assignment, or new ends.
 func (r *run) checkFinished() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -113,7 +115,7 @@ func (r *run) awaitOthers() {
 		others, done := r.unowned()
 		settled := r.changed
 		r.mu.Unlock()
-		if !done || time.Since(settled) < settleFor {
+		if !done || time.Since(settled) < handoverTimeout {
 			progressed = time.Now()
 			continue
 		}

@@ -24,8 +24,7 @@ var (
 	ErrGroupActive = errors.New("the group has live members")
 
 	// errStopped ends work that a stop or a rebalance interrupted. It will be replayed.
-	errStopped  = errors.New("the partition is stopping")
-	errNoReturn = errors.New("the decoder has not returned")
+	errStopped = errors.New("the partition is stopping")
 )
 
 // ConfigError reports a field of [Config] that cannot be used.

@@ -191,7 +191,7 @@ func (w *worker) passUnreadable() error {
 func (w *worker) passShortened() error {
 	p := kafka.Partition(w.id)
 	if !w.short() || w.over(w.next) || time.Since(later(w.view.opened, w.view.lastRecord)) < w.cfg.StallAfter/5 ||
-		w.r.surveyor.compaction(p.Topic).Cleanup != kafka.Compacted || w.r.client.Throttled(p) {
+		w.r.settings.compaction(p.Topic).Cleanup != kafka.Compacted || w.r.client.Throttled(p) {
 		return nil
 	}
 	next := int64(noEnd)

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/milepost-cdc/milepost/internal/forecast"
+	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
+	"github.com/milepost-cdc/milepost/consumer/internal/rough"
 )
 
 // Special durations in a [Forecast].
 const (
-	Never   = forecast.Never
-	Unknown = forecast.Unknown
+	Never   = monitor.Never
+	Unknown = monitor.Unknown
 )
 
 // Forecast says how near a partition's uncommitted records are to being purged.
@@ -48,69 +49,16 @@ func (r Risk) String() string {
 	return fmt.Sprintf("risk(%d)", int(r))
 }
 
-var unknownForecast = Forecast{TimeLeft: Unknown, CatchUp: Unknown}
-
-func graded(r forecast.Result, lost bool) Forecast {
-	f := Forecast{Headroom: r.Headroom, TimeLeft: r.TimeLeft, CatchUp: r.CatchUp}
-	f.BySize, f.ByCompaction = r.Limit == forecast.BySize, r.Limit == forecast.ByCompaction
-	switch {
-	case lost:
-		f.Risk = RiskLost
-	case r.Headroom < 0.1:
-		f.Risk = RiskCritical
-	case r.Headroom < 0.5:
-		f.Risk = RiskWarning
-	case r.Complete:
-		f.Risk = RiskNone
-	}
-	return f
-}
-
 // String returns the forecast in words, as in "starts losing data in about
 // 40 minutes, by size, and at this rate will not catch up".
 func (f Forecast) String() string {
-	limit := "age"
-	switch {
-	case f.BySize:
-		limit = "size"
-	case f.ByCompaction:
-		limit = "compaction"
-	}
-	var text string
-	switch {
-	case f.Risk == RiskLost:
-		return "uncommitted records have been purged"
-	case f.Risk == RiskUnknown:
-		return "the time left before loss is unknown"
-	case f.Risk == RiskNone && f.TimeLeft == Never:
-		return "not at risk"
-	case f.TimeLeft == 0:
-		text = "may start losing data at any moment, by " + limit
-	case f.TimeLeft == Never || f.TimeLeft == Unknown:
-		text = fmt.Sprintf("has %.0f%% of its retention left, by %s", 100*f.Headroom, limit)
-	default:
-		text = fmt.Sprintf("starts losing data in about %s, by %s", roughly(f.TimeLeft), limit)
-	}
-	switch f.CatchUp {
-	case Unknown:
-		return text + ", unless its commit moves"
-	case Never:
-		return text + ", and at this rate will not catch up"
-	}
-	return text + ", and at this rate catches up in about " + roughly(f.CatchUp)
+	return monitor.Forecast{
+		Risk: monitor.Risk(f.Risk), Headroom: f.Headroom, TimeLeft: f.TimeLeft, BySize: f.BySize, ByCompaction: f.ByCompaction, CatchUp: f.CatchUp,
+	}.String()
 }
 
-// roughly spells a duration in one unit.
-func roughly(d time.Duration) string {
-	switch {
-	case d >= 48*time.Hour:
-		return fmt.Sprintf("%.0f days", d.Hours()/24)
-	case d >= 100*time.Minute:
-		return fmt.Sprintf("%.0f hours", d.Hours())
-	case d >= 2*time.Minute:
-		return fmt.Sprintf("%.0f minutes", d.Minutes())
-	case d >= 2*time.Second:
-		return fmt.Sprintf("%.0f seconds", d.Seconds())
-	}
-	return fmt.Sprintf("%d ms", d.Milliseconds())
+func publicForecast(f monitor.Forecast) Forecast {
+	return Forecast{Risk: Risk(f.Risk), Headroom: f.Headroom, TimeLeft: f.TimeLeft, BySize: f.BySize, ByCompaction: f.ByCompaction, CatchUp: f.CatchUp}
 }
+
+func roughly(d time.Duration) string { return rough.Duration(d) }

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/kafka"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
@@ -119,22 +118,6 @@ func TestOldCheckpointDoesNotAgeANewRecord(t *testing.T) {
 	r.eventually("the lag", func() bool { return m.Status().Partitions[0].LagTime.Round(time.Hour) == time.Hour })
 }
 
-func TestFirstRecordsErrOnTheOldSide(t *testing.T) {
-	var firsts firstRecords
-	for offset := range int64(10 * maxFirsts) {
-		firsts.expect(2*offset, 0, 0) // the commit never moves
-		firsts.note(2*offset+1, time.Unix(offset, 0))
-	}
-	for offset := range int64(10 * maxFirsts) {
-		if got := firsts.at(2*offset, 0, kafka.Stats{}); !got.found || got.time.Unix() > offset || got.offset > 2*offset+1 || len(firsts) > maxFirsts {
-			t.Fatalf("from %d it gave %+v, of %d", 2*offset, got, len(firsts))
-		}
-	}
-	if firsts.expect(9000, 0, 9000); firsts.at(9000, 9002, kafka.Stats{}) != (firstRecord{from: 9000, offset: 9002}) || len(firsts) > 2 {
-		t.Errorf("after a commit it holds %+v", firsts)
-	}
-}
-
 // Each fetch ends in a checkpoint, so the record after the commit is always still on its way.
 func TestWarningComesWhileTheLinkIsTheLimit(t *testing.T) {
 	r := alone(t, 1)
@@ -197,7 +180,7 @@ func TestSlowAnswerAboutRetentionIsAwaited(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testkafka.Fake(t, testkafka.Options{}), 1, map[string]string{"retention.ms": "3600000"})
 	r.sendAt(0, time.Now().Add(-57*time.Minute), "a")
-	answer := time.Now().Add(surveyStep + time.Second)
+	answer := time.Now().Add(surveyTimeout + time.Second)
 	r.intercept(kmsg.DescribeConfigs, func(kmsg.Request) kmsg.Response {
 		r.cluster.SleepControl(func() { time.Sleep(time.Until(answer)) })
 		return nil

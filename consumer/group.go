@@ -36,9 +36,11 @@ func (r *run) callbacks() []kgo.Opt {
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, added map[string][]int32) {
 			member, _ := client.GroupMetadata()
 			r.assign(member, flatten(added))
+			r.checkFinished()
 		}),
 		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 			r.revoke(r.disown(flatten(revoked)))
+			r.checkFinished()
 		}),
 		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { r.lose() }),
 	}
@@ -66,7 +68,7 @@ func (r *run) join() {
 				r.end(fmt.Errorf("cannot be a member of group %q: %w", r.cfg.Group, err))
 			default:
 				r.mu.Lock()
-				r.trouble = err
+				r.groupErr = err
 				r.mu.Unlock()
 			}
 		})
@@ -80,6 +82,14 @@ func (r *run) assignAll() {
 		all = append(all, Partition(p))
 	}
 	r.assign("", all)
+}
+
+// assignAdded takes the partitions that appear later, for a run that has no group.
+func (r *run) assignAdded() {
+	every(r.ctx, r.cfg.pollInterval(), func() {
+		_ = r.client.Refresh(r.ctx, r.cfg.Topics...) // a lasting failure shows as a stall
+		r.assignAll()
+	})
 }
 
 func (r *run) assign(member string, added []Partition) {
@@ -101,7 +111,7 @@ func (r *run) assign(member string, added []Partition) {
 		clear(r.aligners)
 	}
 	if r.grouped || !r.member {
-		r.member, r.changed, r.trouble = true, time.Now(), nil
+		r.member, r.changed, r.groupErr = true, time.Now(), nil
 	}
 	for _, id := range added {
 		if r.owned[id] != nil {

@@ -2,68 +2,106 @@ package consumer
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-const (
-	checkEvery = 5 * time.Second
-	// checkOftenEvery applies where retention is so short that it could pass between two checks.
-	checkOftenEvery = 500 * time.Millisecond
-	shortAge        = 5 * time.Minute
-	shortBytes      = 1 << 30
-)
+// This file has the two goroutines that feed package monitor, and turn its results into notices.
+
+// checkOftenEvery spaces the looks at a log whose retention is short.
+const checkOftenEvery = 500 * time.Millisecond
+
+// monitored is the monitor's state for one assignment. Nothing that decides a commit reads it.
+type monitored struct {
+	// Guarded by partition.mu.
+	firsts  monitor.FirstRecords
+	outlook monitor.Outlook
+	stall   Stall
+
+	trend   monitor.Trend         // used only by watchStalls
+	probes  monitor.ProbeSchedule // used only by watchLogs
+	probing atomic.Bool
+}
+
+func (c *Config) monitorSettings() monitor.Settings {
+	return monitor.Settings{
+		Group: c.Group, StallAfter: c.StallAfter, CheckpointEvery: c.CheckpointEvery, Checkpoints: c.Format.Checkpoints,
+		AcceptDataLoss: c.AcceptDataLoss, CheckpointAdvice: c.checkpointRemedy(), NoBrokerText: c.noBrokerText(),
+	}
+}
+
+// watchStalls names what stops progress. It does no I/O, so nothing can hold it up.
+func (r *run) watchStalls() {
+	settings := r.cfg.monitorSettings()
+	every(r.ctx, min(r.cfg.StallAfter/10, time.Second), func() {
+		now := time.Now()
+		r.notices.release(now.Add(-noticeEvery))
+		for _, p := range r.partitions() {
+			stall, trend := monitor.Diagnose(settings, p.monitored.trend, p.stallSnapshot(now))
+			p.monitored.trend = trend
+			p.mu.Lock()
+			was := p.monitored.stall
+			p.monitored.stall = publicStall(stall)
+			p.mu.Unlock()
+			r.reportStall(p.id, p.id.String()+": ", was, publicStall(stall))
+		}
+
+		r.mu.Lock()
+		was, stall := r.stall, publicStall(monitor.DiagnoseMember(settings, monitor.Membership{
+			At: now, Member: r.member, Since: r.changed, GroupErr: r.groupErr, BrokerErr: r.brokerErr,
+		}))
+		r.stall = stall
+		r.mu.Unlock()
+		r.reportStall(Partition{}, "", was, stall)
+	})
+}
+
+func (r *run) reportStall(p Partition, prefix string, was, is Stall) {
+	switch {
+	case is.Cause != "":
+		r.notices.remind(Notice{Kind: Stalled, Partition: p, Offset: -1, Cause: is.Cause, Message: prefix + is.Detail})
+	case was.Cause != "":
+		r.notices.recovered(p, was.Cause, fmt.Sprintf("%sno longer stalled (%s)", prefix, was.Cause))
+	}
+}
 
 // watchLogs keeps the forecasts fresh. It has its own goroutine, so no sink can silence it.
 func (r *run) watchLogs() {
-	r.refreshLimits()
+	<-r.settings.asked
+	r.refreshSizes()
 	close(r.surveyed)
+
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	last := time.Now()
-	ticker := time.NewTicker(min(checkOftenEvery, r.cfg.StallAfter/2))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	every(r.ctx, min(checkOftenEvery, r.cfg.StallAfter/2), func() {
 		partitions := r.partitions()
-		if time.Since(last) < r.checkInterval(partitions) {
-			continue
+		if time.Since(last) < r.cfg.pollInterval() && !slices.ContainsFunc(partitions, (*partition).retentionIsShort) {
+			return
 		}
 		last = time.Now()
 		err := r.client.Refresh(r.ctx, r.cfg.Topics...)
 		r.mu.Lock()
-		r.unreachable = err
+		r.brokerErr = err
 		r.mu.Unlock()
-		if r.checkLogs(partitions, &probes); !r.grouped {
-			r.assignAll()
-		}
-	}
+		r.checkLogs(partitions, &probes)
+	})
 }
 
-func (r *run) checkInterval(partitions []*partition) time.Duration {
-	short := func(limit time.Duration) bool { return limit > 0 && limit < shortAge }
-	for _, p := range partitions {
-		p.mu.Lock()
-		limits := p.outlook.limits
-		p.mu.Unlock()
-		if short(limits.Age) || short(limits.Tombstones) || limits.Bytes > 0 && limits.Bytes < shortBytes {
-			return 0
-		}
-	}
-	return min(checkEvery, r.cfg.StallAfter/4)
+func (p *partition) retentionIsShort() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.monitored.outlook.Limits.Short()
 }
 
-// refreshLimits asks for no sizes in a Tail, which makes no forecast.
-func (r *run) refreshLimits() {
-	if r.surveyor.refreshSettings(r.ctx); r.grouped {
+// refreshSizes asks for none in a Tail, which warns of no purge.
+func (r *run) refreshSizes() {
+	if r.grouped {
 		r.surveyor.refreshSizes(r.ctx)
 	}
 }
@@ -76,129 +114,88 @@ func (r *run) checkLogs(partitions []*partition, probes *sync.WaitGroup) {
 	}
 	began := time.Now()
 	logs := r.surveyor.refreshBounds(r.ctx, ids)
-	r.refreshLimits()
+	r.refreshSizes()
 	r.refreshChanges(partitions)
 	for i, p := range partitions {
-		log, asked := logs[ids[i]]
-		if r.ctx.Err() != nil || !asked {
-			continue
-		}
-		p.mu.Lock()
-		if log.Err != nil && time.Since(p.outlook.at) > r.cfg.StallAfter && p.outlook.forecast.Risk == RiskNone {
-			p.outlook.forecast = unknownForecast // the failure also shows as a stall
-		}
-		stream := p.live.stream
-		p.mu.Unlock()
-		if log.Err != nil {
-			continue
-		}
-		if stream != nil {
-			stream.Saw(log.Value)
-			p.sawEnd(logEnd{log.Value.Written, began})
-			p.dateCommit(false)
-		}
-		o := p.forecast()
-		if r.grouped && p.probes.due(&o, stream != nil, r.cfg.StallAfter) && !r.client.Throttled(ids[i]) && p.probes.running.CompareAndSwap(false, true) {
-			probes.Go(func() {
-				defer p.probes.running.Store(false)
-				_ = r.surveyor.probe(p.stopping, p.id, o.from, o.log) // if it fails, the forecast stays unknown
-			})
+		switch log, asked := logs[ids[i]]; {
+		case r.ctx.Err() != nil || !asked:
+		case log.Err != nil:
+			p.expireForecast()
+		default:
+			fetching := p.shareBounds(log.Value, began)
+			p.probeIfDue(p.forecast(), fetching, probes)
 		}
 	}
 }
 
-// probeSchedule decides when the monitor fetches a partition's first needed record
-// apart from the stream. That is a last resort, since the two share the link.
-type probeSchedule struct {
-	offset  int64
-	since   time.Time // when the record at offset was first found missing, or zero
-	running atomic.Bool
+// shareBounds passes a broker's answer on to the partition, to save it asking, and
+// reports whether it is fetching. An answer that never comes leaves holes looking older, which is safe.
+func (p *partition) shareBounds(log kafka.Bounds, asked time.Time) (fetching bool) {
+	stream := p.snapshot(asked).stream
+	if stream == nil {
+		return false
+	}
+	stream.Saw(log)
+	p.sawEnd(logEnd{log.Written, asked})
+	p.dateCommit(false)
+	return true
 }
 
-func (s *probeSchedule) due(o *outlook, fetching bool, patience time.Duration) bool {
-	if !o.unseen {
-		s.since = time.Time{}
-		return false
+// expireForecast withdraws an all-clear that the brokers have not confirmed for long. Their failure shows as a stall.
+func (p *partition) expireForecast() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if o := &p.monitored.outlook; time.Since(o.At) > p.r.cfg.StallAfter && o.Forecast.Risk == monitor.RiskNone {
+		o.Forecast = monitor.UnknownForecast()
 	}
-	if s.since.IsZero() || s.offset != o.from {
-		s.offset, s.since = o.from, o.at
-		return false
+}
+
+// probeIfDue fetches the first needed record in the background, if its age is still not known.
+func (p *partition) probeIfDue(o monitor.Outlook, fetching bool, probes *sync.WaitGroup) {
+	r, m := p.r, &p.monitored
+	if !r.grouped || !m.probes.Due(o, fetching, r.cfg.StallAfter) || r.client.Throttled(kafka.Partition(p.id)) {
+		return
 	}
-	held := o.from >= o.log.End // by an open transaction
-	return held || !fetching || o.at.Sub(s.since) > patience
+	if m.probing.CompareAndSwap(false, true) {
+		probes.Go(func() {
+			defer m.probing.Store(false)
+			_ = r.surveyor.probe(p.stopping, p.id, o.From, o.Log) // if it fails, the forecast stays unknown
+		})
+	}
 }
 
 // forecast renews the partition's outlook, and warns. It does no I/O.
-func (p *partition) forecast() outlook {
+func (p *partition) forecast() monitor.Outlook {
 	from := p.restart()
-	if from.offset < 0 {
-		return outlook{}
+	if from.Offset < 0 {
+		return monitor.Outlook{}
 	}
+	s := p.snapshot(time.Now())
 	p.mu.Lock()
-	v := p.live
+	first := p.monitored.firsts.At(from.Offset, s.Position, monitor.Fetched{Offset: s.stats.Fetched, Bytes: s.stats.FetchedBytes})
 	p.mu.Unlock()
-	var stats kafka.Stats
-	if v.stream != nil {
-		stats = v.stream.Stats()
+	if !first.Found {
+		first.Time = s.backlogTime // the record before it
 	}
+	s.Outlook = p.r.surveyor.assess(p.id, from, first)
 	p.mu.Lock()
-	first := p.firsts.at(from.offset, v.position, stats)
+	p.monitored.outlook = s.Outlook
 	p.mu.Unlock()
-	if !first.found {
-		first.time = v.backlogTime // the record before it
+	if p.r.grouped { // a Tail never resumes, and needs the outlook only to name stalls
+		p.warn(s.Snapshot)
 	}
-	cfg, o := p.r.cfg, p.r.surveyor.assess(p.id, first, from)
-	p.mu.Lock()
-	p.outlook = o
-	p.mu.Unlock()
-
-	var n Notice
-	switch risk := o.forecast.Risk; {
-	case !p.r.grouped:
-		return o // a Tail never resumes, and needs the outlook only to name stalls
-	case risk == RiskLost && (v.stream == nil || cfg.AcceptDataLoss && v.position >= o.log.Start):
-		return o // the fetch reports it as data loss
-	case risk == RiskLost:
-		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf(
-			"offsets %d-%d are purged and not committed; whatever of them is not yet delivered and flushed would be lost by a restart", o.from, o.log.Start-1))
-	case risk >= RiskWarning && o.lagTime == 0:
-		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets behind", o.forecast, o.lag))
-	case risk >= RiskWarning:
-		n = p.id.notice(RetentionRisk, o.from, fmt.Sprintf("%v; it is %d offsets and %s behind", o.forecast, o.lag, roughly(o.lagTime)))
-	case risk == RiskUnknown && o.lagTime > max(cfg.StallAfter, 2*cfg.CheckpointEvery) && (!o.unanswered || time.Since(p.r.began) > cfg.StallAfter):
-		n = p.id.notice(RetentionUnknown, o.from, fmt.Sprintf(
-			"it is %s behind, and the broker does not tell its retention; set Config.Retention (--retention) to be warned before a purge", roughly(o.lagTime)))
-	default:
-		return o
-	}
-	n.Forecast = o.forecast
-	p.r.notices.stand(n)
-	return o
+	return s.Outlook
 }
 
-// restart is where a restart would begin.
-type restart struct {
-	offset int64 // -1 while that is not known
-	// since is the earliest time at which a delete that it needs may have been written, or zero.
-	since     time.Time
-	firstRead bool
-}
-
-var noRestart = restart{offset: -1}
-
-func restartOf(m checkpoint.Mark) restart {
-	if m = m.Restart(); m.Offset < m.Excused.Holes {
-		return restart{m.Offset, timeOf(m.Excused.Since), true}
+func (p *partition) warn(s monitor.Snapshot) {
+	text := monitor.Warn(p.r.cfg.monitorSettings(), s, time.Since(p.r.began))
+	if text == "" {
+		return
 	}
-	return restart{m.Offset, timeOf(m.Seen), m.Fresh && m.Seen == 0 && m.Offset == 0}
-}
-
-func (p *partition) restart() restart {
-	p.mu.Lock()
-	resume, stored := p.live.resume, p.live.stored
-	p.mu.Unlock()
-	if committed := p.commits.state().restart; committed.offset >= 0 && resume.offset >= 0 && (!stored || committed.offset == resume.offset) {
-		return committed
+	notice := p.id.notice(RetentionRisk, s.Outlook.From, text)
+	notice.Forecast = publicForecast(s.Outlook.Forecast)
+	if notice.Forecast.Risk == RiskUnknown {
+		notice.Kind = RetentionUnknown
 	}
-	return resume
+	p.r.notices.remind(notice)
 }

@@ -84,8 +84,8 @@ func newNotifier(cfg *Config, fail func(error)) *notifier {
 // raise reports something that happened. If it must wait, it is counted.
 func (n *notifier) raise(notice Notice) { n.offer(notice, true) }
 
-// stand reports a condition that still holds, so there is nothing to count.
-func (n *notifier) stand(notice Notice) { n.offer(notice, false) }
+// remind reports a condition that still holds, so there is nothing to count.
+func (n *notifier) remind(notice Notice) { n.offer(notice, false) }
 
 func (n *notifier) offer(notice Notice, count bool) {
 	n.mu.Lock()

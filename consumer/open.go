@@ -58,7 +58,7 @@ func (w *worker) open() error {
 	if w.r.grouped {
 		select {
 		case <-w.r.surveyed:
-		case <-time.After(time.Until(w.r.began.Add(surveyStep))):
+		case <-time.After(time.Until(w.r.began.Add(surveyTimeout))):
 		}
 		w.show()
 		w.forecast()

@@ -193,7 +193,7 @@ func (w *worker) firstMark(origin checkpoint.Origin) (mark checkpoint.Mark, isCh
 	if mark, isCheckpoint, err = w.cfg.locate(w.stopping, r.client, w.id, start, log); err != nil {
 		return mark, false, err
 	}
-	if start.mode == startAt && mark.Anchor.Next == 0 && r.surveyor.compaction(w.id.Topic).Cleanup != kafka.NotCompacted {
+	if start.mode == startAt && mark.Anchor.Next == 0 && r.settings.compaction(w.id.Topic).Cleanup != kafka.NotCompacted {
 		// Compaction may have removed the first records after that time. Begin before any such hole, so that it is judged.
 		err = w.askLog(func(ctx context.Context) error {
 			before, err := r.client.LastBefore(ctx, kafka.Partition(w.id), log.Start, mark.Offset)

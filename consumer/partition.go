@@ -43,14 +43,11 @@ type partition struct {
 	finished atomic.Bool
 	done     chan struct{} // closed after the sink is
 
-	probes probeSchedule
+	monitored monitored
 
-	mu      sync.Mutex
-	live    live
-	firsts  firstRecords
-	ends    []logEnd // oldest first; the reader has reached at most one
-	outlook outlook
-	stall   Stall
+	mu   sync.Mutex
+	live live
+	ends []logEnd // oldest first; the reader has reached at most one
 }
 
 // activity is what a partition's goroutine is doing.
@@ -173,7 +170,7 @@ func (p *partition) finish(w *worker, err error) {
 		p.dateCommit(true)
 	}
 	// What was flushed before a failure is still safe to commit.
-	ctx, cancel := context.WithTimeout(p.owner, lastWords)
+	ctx, cancel := context.WithTimeout(p.owner, shutdownTimeout)
 	if !p.commits.await(ctx) && p.owner.Err() == nil {
 		p.r.notices.raise(p.id.notice(Interrupted, -1, "the last commit did not get through; what followed the one before it will be delivered again"))
 	}

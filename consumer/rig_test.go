@@ -26,7 +26,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	connectFor, refusedFor = 4*time.Second, time.Second
 	flag.Parse()
 	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
 		_ = parallel.Value.Set("12") // these tests mostly wait

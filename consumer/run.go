@@ -16,8 +16,8 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// lastWords bounds each wait on the broker, or on a cancelled call, at a stop.
-const lastWords = 5 * time.Second
+// shutdownTimeout bounds each wait on the broker, or on a cancelled call, at a stop.
+const shutdownTimeout = 5 * time.Second
 
 // run is one call of Run or Tail.
 type run struct {
@@ -33,33 +33,34 @@ type run struct {
 	// Set before any partition starts.
 	client    *kafka.Client
 	fetcher   *kafka.Fetcher
+	settings  *topicSettings
 	surveyor  *surveyor
 	committer *committer
 	began     time.Time
 	atStart   map[kafka.Partition]kafka.Answer[kafka.Bounds]
 	first     firstStart
-	surveyed  chan struct{} // closed once the retention settings were first asked for
+	surveyed  chan struct{} // closed once the topics' settings and sizes were first asked for
 
 	group    groupReader
 	held     atomic.Int64 // bytes, over all partitions
 	streak   streak       // of all partitions
 	ddlNoted sync.Map     // topics that have had their UnalignedDDL notice
 
-	mu       sync.Mutex
-	err      error
-	dead     *InvalidatedError
-	ends     map[kafka.Partition]kafka.Answer[kafka.Bounds] // where to finish; nil to go on for ever
-	finished bool                                           // it ended by itself, with nothing more to reach
-	short    error                                          // why some partition could not reach its end
-	others   groupMarks                                     // as last read, for the changes that other members have seen
-	owned    map[Partition]*partition
-	latest   map[Partition]*partition // each one's last assignment, which may still be closing
-	aligners map[string]*aligner
-	member   bool      // the group has given an assignment, and not taken it away
-	changed  time.Time // when member or owned last did
-	stall    Stall     // of the whole run
-	// Why the group last failed, and why the brokers do not answer now.
-	trouble, unreachable error
+	mu        sync.Mutex
+	err       error
+	dead      *InvalidatedError
+	ends      map[kafka.Partition]kafka.Answer[kafka.Bounds] // where to finish; nil to go on for ever
+	finished  bool                                           // it ended by itself, with nothing more to reach
+	short     error                                          // why some partition could not reach its end
+	others    groupMarks                                     // as last read, for the changes that other members have seen
+	owned     map[Partition]*partition
+	latest    map[Partition]*partition // each one's last assignment, which may still be closing
+	aligners  map[string]*aligner
+	member    bool      // the group has given an assignment, and not taken it away
+	changed   time.Time // when member or owned last did
+	stall     Stall     // of the whole run
+	groupErr  error     // why joining last failed
+	brokerErr error     // why the brokers do not answer now
 }
 
 func newRun(ctx context.Context, cfg *Config, h Handler, grouped bool) *run {
@@ -89,7 +90,9 @@ func (r *run) run() error {
 		return err
 	}
 	r.client, r.atStart, r.first = client, bounds, newFirstStart(r.cfg, r.grouped, r.began, bounds)
-	r.fetcher, r.surveyor, r.committer = client.Fetch(r.cfg.BufferBytes), newSurveyor(r.cfg, client, bounds), newCommitter(r)
+	r.fetcher, r.settings, r.committer = client.Fetch(r.cfg.BufferBytes), newTopicSettings(r.cfg, client), newCommitter(r)
+	r.surveyor = newSurveyor(r.cfg, client, r.settings)
+	r.surveyor.noteAll(bounds)
 	if r.cfg.UntilEnd {
 		r.ends = bounds
 	}
@@ -101,10 +104,12 @@ func (r *run) run() error {
 		wg.Go(func() { r.committer.run(committing) })
 	} else {
 		r.assignAll()
+		wg.Go(r.assignAdded)
 	}
 	if r.grouped && r.cfg.UntilEnd {
 		wg.Go(r.awaitOthers)
 	}
+	wg.Go(func() { r.settings.keepFresh(r.ctx) })
 	wg.Go(r.watchStalls)
 	wg.Go(r.watchLogs)
 	<-r.ctx.Done()
@@ -116,7 +121,7 @@ func (r *run) run() error {
 	r.awaitCalls(all)
 	stopCommitting()
 	if r.grouped {
-		ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		_ = client.LeaveGroupContext(ctx) // if this fails, the session times out
 		cancel()
 	}
@@ -128,7 +133,7 @@ func (r *run) run() error {
 
 // awaitCalls gives cancelled calls a moment to return, so that their sinks are closed.
 func (r *run) awaitCalls(all []*partition) {
-	ctx, cancel := context.WithTimeout(context.Background(), min(lastWords, max(r.cfg.StopGrace, time.Second)))
+	ctx, cancel := context.WithTimeout(context.Background(), min(shutdownTimeout, max(r.cfg.StopGrace, time.Second)))
 	defer cancel()
 	for _, p := range all {
 		if !p.await(ctx) {

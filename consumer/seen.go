@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/rough"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -12,6 +13,12 @@ import (
 
 // maxLogEnds bounds memory while a reader is behind.
 const maxLogEnds = 32
+
+// logEnd says that nothing had been written from offset on, at a time.
+type logEnd struct {
+	offset int64
+	at     time.Time
+}
 
 // sawEnd notes a look at the log. It may be called from any goroutine.
 func (p *partition) sawEnd(end logEnd) {
@@ -22,7 +29,7 @@ func (p *partition) sawEnd(end logEnd) {
 		ends = ends[1:]
 	}
 	if len(ends) == maxLogEnds {
-		ends = everyOther(ends) // a place that is dropped gets an earlier time, which errs on the safe side
+		ends = rough.EveryOther(ends) // a place that is dropped gets an earlier time, which errs on the safe side
 	}
 	ends = append(ends, end)
 	p.ends = ends
@@ -61,7 +68,7 @@ func pastMillis(stamp int64) checkpoint.Millis {
 // dateCommit tells the commit of a compacted topic that its log still ends there. Otherwise
 // a long idle time would later look like a long lag. Unless it is urgent, it does so seldom.
 func (p *partition) dateCommit(urgent bool) {
-	topic := p.r.surveyor.compaction(p.id.Topic)
+	topic := p.r.settings.compaction(p.id.Topic)
 	if topic.Cleanup != kafka.Compacted || topic.Tombstones <= 0 {
 		return
 	}

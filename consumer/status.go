@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
 )
 
 // Status is a consumer's state at one moment.
@@ -70,28 +72,28 @@ func (c *Consumer) Status() Status {
 }
 
 func (p *partition) status() PartitionStatus {
-	p.mu.Lock()
-	v, o, stall := p.live, p.outlook, p.stall
-	p.mu.Unlock()
-	commits := p.commits.state()
-	s := o.status(p.id, commits.committed)
-	s.Position, s.LastCheckpoint, s.SourceTime, s.Stall = v.position, v.lastCheckpoint, v.sourceTime, stall
-	s.Events, s.OversizedRows, s.Commits, s.CommitFailures = v.events, v.oversized, commits.commits, commits.failures
-	s.HandlerTime, s.HeldBytes = v.timeInSink(time.Now()), v.hold.Bytes
-	if v.stream != nil {
-		stats := v.stream.Stats()
-		s.QueuedBytes, s.LogEnd = stats.Queued, max(s.LogEnd, stats.End)
-		s.Idle = stall.Cause == "" && v.activity == waiting && v.position >= s.LogEnd &&
-			time.Since(v.lastEvent) > p.r.cfg.StallAfter
+	now := p.snapshot(time.Now())
+	s := outlookStatus(p.id, now.Outlook, now.commits.committed)
+	s.Position, s.LastCheckpoint, s.SourceTime, s.Stall = now.Position, now.Source.LastCheckpoint, now.Source.Time, now.stall
+	s.Events, s.OversizedRows, s.Commits, s.CommitFailures = now.events, now.oversized, now.commits.commits, now.commits.failures
+	s.HandlerTime, s.HeldBytes = now.Sink.Time, now.Hold.Bytes
+	if now.Fetch.Started {
+		s.QueuedBytes, s.LogEnd = now.stats.Queued, max(s.LogEnd, now.Fetch.LogEnd)
+		s.Idle = s.Stall.Cause == "" && now.Activity == monitor.Waiting && s.Position >= s.LogEnd &&
+			now.At.Sub(now.lastEvent) > p.r.cfg.StallAfter
 	}
 	return s
 }
 
-func (v *live) timeInSink(now time.Time) time.Duration {
-	if v.activity == inSink {
-		return v.sinkTime + now.Sub(v.since)
+// outlookStatus returns the part of a status that needs no running consumer.
+func outlookStatus(p Partition, o monitor.Outlook, committed int64) PartitionStatus {
+	if o.At.IsZero() {
+		o.Log, o.Forecast = monitor.Bounds{Start: -1, Written: -1}, monitor.UnknownForecast()
 	}
-	return v.sinkTime
+	return PartitionStatus{
+		Partition: p, LogStart: o.Log.Start, Committed: committed, LogEnd: o.Log.Written,
+		Lag: o.Lag, LagTime: o.LagTime, Forecast: publicForecast(o.Forecast),
+	}
 }
 
 // Health returns a handler for health checks. It answers 200, or else 503 with a

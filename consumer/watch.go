@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"sync"
 	"time"
@@ -12,11 +11,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// probeWithin is how long a report waits for the records that give each lag its age.
-const probeWithin = 30 * time.Second
+// probeTimeout is how long a report waits for the records that give each lag its age.
+const probeTimeout = 30 * time.Second
 
 // Watch yields the lag and forecast of every partition, at once and then at each
 // interval, until ctx ends. It does not join the group, so it works whether or
@@ -37,7 +37,7 @@ func Watch(ctx context.Context, cfg Config, interval time.Duration) iter.Seq2[[]
 			return
 		}
 		defer client.Close()
-		s := newSurveyor(c, client, nil)
+		s := newSurveyor(c, client, newTopicSettings(c, client))
 		for {
 			report, err := s.report(ctx)
 			if ctx.Err() != nil || !yield(report, err) {
@@ -52,6 +52,7 @@ func Watch(ctx context.Context, cfg Config, interval time.Duration) iter.Seq2[[]
 	}
 }
 
+// report checks every partition against the group's commits.
 func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 	var all []kafka.Partition
 	var commits map[kafka.Partition]kafka.Commit
@@ -65,10 +66,10 @@ func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 		return nil, err
 	}
 	logs := s.refreshBounds(ctx, all)
-	s.refreshSettings(ctx)
+	s.settings.refresh(ctx)
 	s.refreshSizes(ctx)
 
-	limited, cancel := context.WithTimeout(ctx, probeWithin)
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	report := make([]PartitionStatus, len(all))
 	var wg sync.WaitGroup
@@ -90,11 +91,11 @@ func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 // check reports on one partition, from its commit or else from the log's start.
 func (s *surveyor) check(ctx context.Context, p Partition, commit checkpoint.Mark, answer kafka.Answer[kafka.Bounds]) PartitionStatus {
 	log, err := answer.Value, answer.Err
-	var o outlook
+	var o monitor.Outlook
 	// A leader that has just moved, and a first read of tiered storage, both fail for a moment.
 	_ = backoff.Retry(func() error {
 		if err != nil {
-			limited, cancel := context.WithTimeout(ctx, surveyStep)
+			limited, cancel := context.WithTimeout(ctx, surveyTimeout)
 			defer cancel()
 			if log, err = s.client.Bounds(limited, kafka.Partition(p)); err != nil {
 				return err
@@ -102,48 +103,24 @@ func (s *surveyor) check(ctx context.Context, p Partition, commit checkpoint.Mar
 			s.note(p, log)
 		}
 		from := restartOf(commit)
-		if from.offset < 0 {
-			from = restart{offset: log.Start, firstRead: true}
+		if from.Offset < 0 {
+			from = monitor.Restart{Offset: log.Start, FirstRead: firstReadWithin}
 		}
-		err = s.probe(ctx, p, from.offset, log)
-		o = s.assess(p, firstRecord{from: from.offset, offset: from.offset}, from)
+		err = s.probe(ctx, p, from.Offset, monitorBounds(log))
+		o = s.assess(p, from, monitor.FirstRecord{From: from.Offset, Offset: from.Offset})
 		return err
 	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(reopenAfter), 2), ctx))
 
-	if commit.Offset > o.log.Written || o.unseen && o.forecast.Risk == RiskNone {
-		o.forecast = unknownForecast // the commit belongs to another log, or its age is only an estimate
+	if commit.Offset > o.Log.Written || o.AgeEstimated && o.Forecast.Risk == monitor.RiskNone {
+		o.Forecast = monitor.UnknownForecast() // the commit belongs to another log, or its age is only an estimate
 	}
-	status := o.status(p, commit.Offset)
-	switch {
-	case errors.Is(err, kerr.LeaderNotAvailable):
-		status.Stall = Stall{NoLeader, "it has no leader"}
-	case o.unseen && s.client.Throttled(kafka.Partition(p)):
-		status.Stall = Stall{Throttled, fmt.Sprintf("a quota keeps the broker from returning offset %d, so its age is not known", o.from)}
-	case o.unseen && (errors.Is(err, kafka.ErrEmpty) || errors.Is(err, context.DeadlineExceeded)):
-		status.Stall = Stall{BrokerSlow, fmt.Sprintf("the broker has not returned offset %d, so its age is not known; check the link, and any tiered storage", o.from)}
-	case err != nil:
-		status.Stall = Stall{BrokerUnreachable, fmt.Sprintf("it cannot be checked: %v", err)}
-	case o.unanswered && o.lag > 0:
-		status.Stall = Stall{BrokerSlow, "the brokers have not answered the request for its retention"}
-	case !o.heldSince.IsZero() && (o.from >= log.End && o.lagTime > s.cfg.StallAfter || o.at.Sub(o.heldSince) > s.cfg.StallAfter):
-		status.Stall = heldByTransaction(log)
-	}
+	status := outlookStatus(p, o, commit.Offset)
+	status.Stall = publicStall(monitor.DiagnoseFromOutside(s.cfg.monitorSettings(), monitor.Check{
+		Outlook:   o,
+		Err:       err,
+		NoLeader:  errors.Is(err, kerr.LeaderNotAvailable),
+		TimedOut:  errors.Is(err, kafka.ErrEmpty) || errors.Is(err, context.DeadlineExceeded),
+		Throttled: s.client.Throttled(kafka.Partition(p)),
+	}))
 	return status
-}
-
-// ask retries a request from outside the group for a while, and gives its last failure.
-func (c *Config) ask(ctx context.Context, request func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, connectFor)
-	defer cancel()
-	var cause error
-	if retry(limited, func(ctx context.Context) error {
-		err := request(ctx)
-		if cause == nil || limited.Err() == nil {
-			cause = err
-		}
-		return err
-	}) == nil {
-		return nil
-	}
-	return fmt.Errorf("group %q: %w", c.Group, cause)
 }

@@ -1,13 +1,11 @@
-// Package forecast predicts when retention will purge a partition's uncommitted
-// records. It has no clock and does no I/O.
-package forecast
+package monitor
 
 import (
 	"math"
 	"time"
 )
 
-// Special durations in a Result.
+// Special durations in a [Forecast].
 const (
 	Unknown time.Duration = -1
 	Never   time.Duration = math.MaxInt64
@@ -24,8 +22,8 @@ type Limits struct {
 	Confirmed bool
 }
 
-// Sample is a partition at one moment.
-type Sample struct {
+// sample is a partition at one moment.
+type sample struct {
 	At         time.Time
 	Start, End int64
 	// Next is the first readable offset that a restart needs, or End.
@@ -39,18 +37,17 @@ type Sample struct {
 	BytesPerOffset float64
 }
 
-// Limit names one of the [Limits].
-type Limit int
+// limitKind names one of the [Limits].
+type limitKind int
 
-// The limits.
 const (
-	ByAge Limit = iota
-	BySize
-	ByCompaction
+	byAge limitKind = iota
+	bySize
+	byCompaction
 )
 
-// Result is a forecast.
-type Result struct {
+// prediction is a [Forecast] before its risk is graded.
+type prediction struct {
 	// Headroom is the unused part of the tightest known limit, from 0 to 1.
 	Headroom float64
 	// Complete reports that every limit could be judged.
@@ -58,65 +55,65 @@ type Result struct {
 	// TimeLeft is how long until a purge at the present rates, and Limit is what
 	// makes it. Where that is Never, Limit is the tightest.
 	TimeLeft time.Duration
-	Limit    Limit
+	Limit    limitKind
 	// CatchUp is how long until nothing is left to read.
 	CatchUp time.Duration
 }
 
-// window is how far back rates look. It spans many checkpoints, since a commit moves in steps.
-const window = 5 * time.Minute
+// rateWindow is how far back rates look. It spans many checkpoints, since a commit moves in steps.
+const rateWindow = 5 * time.Minute
 
-// History holds the recent samples of one partition. The zero value is ready.
-type History struct {
-	samples []Sample
+// history holds the recent samples of one partition. The zero value is ready.
+type history struct {
+	samples []sample
 	// kept is how many offsets the log held after each of its last two purges.
 	kept [2]int64
 }
 
-// Add notes a sample and returns the forecast as of it.
-func (h *History) Add(s Sample, l Limits) Result {
+// predict notes a sample and returns the forecast as of it.
+func (h *history) predict(s sample, l Limits) prediction {
 	h.note(s, l)
 	if s.Next >= s.End {
-		return Result{Headroom: 1, Complete: true, TimeLeft: Never}
+		return prediction{Headroom: 1, Complete: true, TimeLeft: Never}
 	}
 	if s.Next < s.Start {
-		return Result{Complete: true, CatchUp: Never}
+		return prediction{Complete: true, CatchUp: Never}
 	}
-	r := Result{Headroom: 1, Complete: true, TimeLeft: Never, CatchUp: Unknown}
+	r := prediction{Headroom: 1, Complete: true, TimeLeft: Never, CatchUp: Unknown}
 	lag, age := float64(s.End-s.Next), s.At.Sub(s.Oldest).Seconds()
 
-	growth, measured := h.slope(func(s Sample) float64 { return float64(s.End - s.Next) })
+	growth, measured := h.slope(func(s sample) float64 { return float64(s.End - s.Next) })
 	switch {
 	case measured:
-		r.CatchUp = until(lag, -growth)
+		r.CatchUp = timeToCover(lag, -growth)
 	case !s.Oldest.IsZero() && age > 0:
 		growth = lag / age // as if the backlog went on piling up
 	default:
 		growth = math.NaN()
 	}
 
-	judgeAge := func(limit time.Duration, known bool, age func(Sample) float64, by Limit) {
+	applyAge := func(limit time.Duration, known bool, age func(sample) float64, by limitKind) {
 		switch {
 		case limit > 0 && known:
 			ageing, measured := h.slope(age)
 			if !measured {
 				ageing = 1
 			}
-			r.judge(age(s), limit.Seconds(), min(ageing, 1), by)
+			r.apply(age(s), limit.Seconds(), min(ageing, 1), by)
 		case limit >= 0:
 			r.Complete = false
 		}
 	}
-	judgeAge(l.Age, !s.Oldest.IsZero(), Sample.age, ByAge)
-	judgeAge(l.Tombstones, !s.Oldest.IsZero() || !s.Since.IsZero(), Sample.deleteAge, ByCompaction)
+	applyAge(l.Age, !s.Oldest.IsZero(), sample.age, byAge)
+	applyAge(l.Tombstones, !s.Oldest.IsZero() || !s.Since.IsZero(), sample.deleteAge, byCompaction)
 	switch {
 	case l.Bytes > 0 && s.BytesPerOffset > 0:
-		r.judge(lag, float64(l.Bytes)/s.BytesPerOffset, growth, BySize)
+		r.apply(lag, float64(l.Bytes)/s.BytesPerOffset, growth, bySize)
 	case l.Bytes >= 0:
 		r.Complete = false
 	}
 	if !l.Confirmed && min(h.kept[0], h.kept[1]) > 0 {
-		r.judge(lag, float64(max(h.kept[0], h.kept[1])), growth, BySize)
+		r.apply(lag, float64(max(h.kept[0], h.kept[1])), growth, bySize)
 	}
 	if !r.Complete && r.TimeLeft == Never {
 		r.TimeLeft = Unknown
@@ -124,9 +121,9 @@ func (h *History) Add(s Sample, l Limits) Result {
 	return r
 }
 
-// judge applies one limit, of which used is taken and growing by rate each second.
-func (r *Result) judge(used, limit, rate float64, by Limit) {
-	headroom, left := min(max(1-used/limit, 0), 1), until(limit-used, rate)
+// apply takes one limit into account, of which used is taken and growing by rate each second.
+func (r *prediction) apply(used, limit, rate float64, by limitKind) {
+	headroom, left := min(max(1-used/limit, 0), 1), timeToCover(limit-used, rate)
 	switch {
 	case left == Unknown && r.TimeLeft == Never, left != Unknown && left < r.TimeLeft:
 		r.TimeLeft, r.Limit = left, by
@@ -136,7 +133,8 @@ func (r *Result) judge(used, limit, rate float64, by Limit) {
 	r.Headroom = min(r.Headroom, headroom)
 }
 
-func until(distance, speed float64) time.Duration {
+// timeToCover returns Unknown for a speed that is NaN.
+func timeToCover(distance, speed float64) time.Duration {
 	const century = 100 * 365 * 24 * 3600
 	switch {
 	case distance <= 0:
@@ -149,21 +147,21 @@ func until(distance, speed float64) time.Duration {
 	return time.Duration(distance / speed * float64(time.Second))
 }
 
-func (s Sample) age() float64 {
+func (s sample) age() float64 {
 	if s.Oldest.IsZero() {
 		return 0
 	}
 	return s.At.Sub(s.Oldest).Seconds()
 }
 
-func (s Sample) deleteAge() float64 {
+func (s sample) deleteAge() float64 {
 	if s.Since.IsZero() || s.Next >= s.End {
 		return s.age()
 	}
 	return s.At.Sub(s.Since).Seconds()
 }
 
-func (h *History) note(s Sample, l Limits) {
+func (h *history) note(s sample, l Limits) {
 	if n := len(h.samples); n > 0 {
 		last := h.samples[n-1]
 		if s.Start > last.Start {
@@ -173,7 +171,7 @@ func (h *History) note(s Sample, l Limits) {
 			h.samples = nil
 		}
 	}
-	span := window
+	span := rateWindow
 	for _, limit := range [...]time.Duration{l.Age, l.Tombstones} {
 		if limit > 0 {
 			span = min(span, limit/2)
@@ -186,7 +184,7 @@ func (h *History) note(s Sample, l Limits) {
 }
 
 // slope fits a line to y by least squares, and returns its change per second.
-func (h *History) slope(y func(Sample) float64) (float64, bool) {
+func (h *history) slope(y func(sample) float64) (float64, bool) {
 	first, n := h.samples[0], float64(len(h.samples))
 	var sumX, sumY, sumXX, sumXY float64
 	for _, s := range h.samples {
