@@ -89,6 +89,16 @@ type Hold struct {
 	Reason string // what the oldest waits for, as in "the rest of a split message"
 }
 
+// A Skipper is a Decoder that must know of every record, as one that follows a
+// producer's numbering or joins split messages does.
+type Skipper interface {
+	Decoder
+	// Skip is called in place of Decode for a record that is over
+	// [Limits.MessageBytes]. It returns cause, in a [HeldError] if
+	// records that were held back fail with this one.
+	Skip(r Record, cause error) error
+}
+
 // A Stateful is a Decoder whose state outlives a restart.
 type Stateful interface {
 	Decoder

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,9 @@ func (r *Reader) Limits() Limits { return r.limits }
 // Read appends to out what rec completes. On an error it appends nothing.
 func (r *Reader) Read(ctx context.Context, rec Record, out *Output) error {
 	if err := r.limits.CheckMessage(len(rec.Key) + len(rec.Value)); err != nil {
+		if s, ok := r.decoder.(Skipper); ok {
+			return cmp.Or(s.Skip(rec, err), err)
+		}
 		return err
 	}
 	events, signals := len(out.Events), len(out.Signals)

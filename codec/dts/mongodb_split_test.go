@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -74,5 +76,35 @@ func TestMongoDBEventCutOffByAnOlderOneIsAwaited(t *testing.T) {
 	err := cutOff().Try(values(`{"_id":{"_data":"83"},"operationType":"insert","fullDocument":1}`)...)
 	if held, ok := errors.AsType[*codec.HeldError](err); !ok || len(held.Records) != 1 || held.Records[0].Offset != 0 {
 		t.Errorf("a bad record past the awaited event gave %v", err)
+	}
+}
+
+func TestMongoDBResendReachesACutEventThroughWholeOnes(t *testing.T) {
+	whole := values(`{"_id":{"_data":"8200000001"},"operationType":"insert",` + ns + `,"documentKey":{"_id":1},"fullDocument":{"_id":1}}`)
+	checkpoint, older, x := values(`{"type":"checkpoint"}`), fragmentsAt(2, 0), fragmentsAt(3, 0)
+	s := codectest.New(t, dts.MongoDB())
+	for _, attempt := range [][]codec.Record{slices.Concat(whole, older, x[:2]), slices.Concat(whole, older[:1]), whole, slices.Concat(whole, checkpoint, older, x[:1])} {
+		s.Events(attempt...)
+		if _, held := s.Held(); !held || slices.ContainsFunc(s.Out.Signals, func(s codec.Signal) bool { return s.Kind == codec.Loss }) {
+			t.Fatalf("the event is not awaited: %+v", s.Out.Signals)
+		}
+	}
+	s.Expect(joined+"; resend; "+joined, slices.Concat(whole, x)...)
+	if hold, held := s.Held(); held {
+		t.Errorf("it holds %+v", hold)
+	}
+}
+
+func TestMongoDBFragmentThatFailsIsNoLoss(t *testing.T) {
+	for _, bad := range values(`{"_id":`, strings.Repeat(" ", 5000)) {
+		for at := range 3 {
+			s := codectest.Open(t, dts.MongoDB(), codec.Options{Limits: codec.Limits{MessageBytes: 4096}})
+			records := fragmentsAt(1, 0)
+			records[at] = bad
+			if failed := failures(s, records); fmt.Sprint(failed) != "[0 1 2]" {
+				t.Errorf("with fragment %d bad, the offsets %v failed", at+1, failed)
+			}
+			s.Expect(joined, fragmentsAt(2, 0)...)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package dts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,8 @@ import (
 // It reassembles split messages for each ShardId, and no commit passes an
 // unfinished one. It follows the ps header, also across restarts: a gap is data
 // loss, and what is sent again under an old number is flagged [codec.Repeat]. A
-// split message that the producer leaves unfinished is data loss too.
+// split message that the producer leaves unfinished is awaited, and is data loss
+// too if the producer goes on without sending it again.
 func Protobuf() codec.Format {
 	return sqlFormat("dts-protobuf", func(o codec.Options) codec.Decoder {
 		d := &protobufDecoder{limits: o.Limits, resumed: o.Resumed}
@@ -31,7 +33,13 @@ type protobufDecoder struct {
 	splitting []*shard // those with an unfinished message, oldest first
 	awaiting  []*shard // those with an awaited one
 	// losses are yet to be reported, since the record that showed them may fail.
-	losses []string
+	losses []loss
+}
+
+// loss is the text of a signal, and the offset that no commit may pass until it is raised.
+type loss struct {
+	offset int64
+	text   string
 }
 
 // envelope is one record: a message, or one part of it.
@@ -69,44 +77,69 @@ func parseEnvelope(value []byte) (env envelope, err error) {
 }
 
 func (d *protobufDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
-	d.fromZero = d.fromZero || r.Offset == 0
-	if err := d.enter(&r); err != nil {
-		return err
-	}
-	err := d.decode(&r, out)
-	if d.raw = nil; err == nil {
-		d.losses = nil
-	}
-	return err
+	return d.read(&r, nil, out)
 }
 
-func (d *protobufDecoder) decode(r *codec.Record, out *codec.Output) error {
-	for _, text := range d.losses {
-		out.Signal(codec.Signal{Kind: codec.Loss, Text: text})
+// Skip implements [codec.Skipper]. The record still takes its number, and its place in a split message.
+func (d *protobufDecoder) Skip(r codec.Record, cause error) error {
+	return d.read(&r, cause, new(codec.Output))
+}
+
+// read decodes r, or if refusal is set, notes it and fails.
+func (d *protobufDecoder) read(r *codec.Record, refusal error, out *codec.Output) error {
+	d.fromZero = d.fromZero || r.Offset == 0
+	if err := d.enter(r); err != nil {
+		return cmp.Or(refusal, err)
 	}
-	step, err := d.follow(r, out)
-	if err != nil {
-		return err
+	for _, l := range d.losses {
+		out.Signal(codec.Signal{Kind: codec.Loss, Text: l.text})
 	}
-	env, err := parseEnvelope(r.Value)
-	if err != nil {
-		return wrongFormat("dts-protobuf", r.Value, err)
+	s, err := d.follow(r, out)
+	parts, err := d.decode(r, s, cmp.Or(refusal, err), out)
+	if d.raw = nil; err == nil {
+		d.losses = nil
+		return nil
 	}
-	message, parts, err := d.assemble(r, env, step, out)
-	if err == nil && message != nil {
-		d.raw = message
-		err = d.entries(message, out)
+	if !s.old {
+		d.shard.addGap(s.ps, s.ps)
 	}
-	if err != nil && len(parts) > 0 {
+	if len(parts) > 0 {
 		return &codec.HeldError{Records: parts, Err: err}
 	}
 	return err
 }
 
+// decode also returns the earlier parts that the decoder no longer holds.
+func (d *protobufDecoder) decode(r *codec.Record, s step, refusal error, out *codec.Output) ([]codec.Record, error) {
+	sh := d.shard
+	env, err := parseEnvelope(r.Value)
+	if err != nil {
+		return d.noteUnreadable(sh), cmp.Or(refusal, wrongFormat("dts-protobuf", r.Value, err))
+	}
+	first := s.ps
+	if env.index > 0 {
+		first = min(sh.split.first, s.ps)
+	}
+	message, parts, err := d.assemble(r, env, s, refusal, out)
+	if err != nil || message == nil {
+		return parts, err
+	}
+	repeat := s.old && sh.wasDelivered(first, s.ps)
+	if d.raw = message; repeat {
+		d.flags = codec.Repeat
+	}
+	if err = d.entries(message, out); err == nil && !repeat {
+		sh.deliver(first, s.ps)
+	}
+	return parts, err
+}
+
 // lose reports a loss, and keeps it for the next record in case this one fails.
-func (d *protobufDecoder) lose(out *codec.Output, text string) {
+func (d *protobufDecoder) lose(out *codec.Output, offset int64, text string) {
 	if len(d.losses) < maxShards {
-		d.losses = append(d.losses, text)
+		d.losses = append(d.losses, loss{offset, text})
+	} else {
+		d.losses[0].offset = min(d.losses[0].offset, offset)
 	}
 	out.Signal(codec.Signal{Kind: codec.Loss, Text: text})
 }

@@ -1,7 +1,7 @@
 package dts
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -18,6 +18,9 @@ type assembly struct {
 	ps    uint64 // of the last part
 	size  int    // of the message so far
 	bytes int    // of memory
+
+	delivered  bool // its numbers show a resend of a message that was delivered
+	unreadable int  // records since the last part that had no envelope, and may have been parts
 }
 
 // tail follows the parts of the one message whose start may rightly be unread: the
@@ -42,99 +45,97 @@ func (d *protobufDecoder) skips(t *tail, env envelope, s step) bool {
 	return true
 }
 
-// interrupt ends the shard's unfinished message, because env begins another. Only
-// the same message, or an old number, shows that the producer has gone back.
-func (d *protobufDecoder) interrupt(sh *shard, env envelope, s step, out *codec.Output) {
-	cut := sh.split
-	d.abandon(sh)
-	switch {
-	case cut.beginsAgain(env, s):
-	case s.seen && cut.first+uint64(cut.total)-1 <= sh.highest: // it was itself a resend, of a message that had ended
-	case s.seen && sh.awaited.parts == nil:
-		sh.awaited, d.awaiting = cut, append(d.awaiting, sh)
-	default:
-		d.lose(out, cut.unfinished(sh))
-		return
-	}
-	sh.notice(out, codec.Resend, fmt.Sprintf(
-		"the producer began again after %d parts of the split message from offset %d", len(cut.parts), cut.parts[0].Offset))
-}
-
-// await checks the message that env begins against the one that the shard awaits.
-// A new number on any other shows that the producer has passed it.
-func (d *protobufDecoder) await(sh *shard, env envelope, s step, out *codec.Output) {
-	switch {
-	case sh.awaited.beginsAgain(env, s):
-		d.stopAwaiting(sh)
-	case !s.seen:
-		d.lose(out, sh.awaited.unfinished(sh))
-		d.stopAwaiting(sh)
-	}
-}
-
-func (d *protobufDecoder) stopAwaiting(sh *shard) {
-	sh.awaited = assembly{}
-	d.awaiting = slices.DeleteFunc(d.awaiting, func(other *shard) bool { return other == sh })
-}
-
-// beginsAgain reports whether the first part env is a's own, by its number or its bytes.
-func (a *assembly) beginsAgain(env envelope, s step) bool {
-	first, _ := parseEnvelope(a.parts[0].Value) // it was checked on arrival
-	return env.total == a.total && (s.seen && s.ps == a.first || bytes.Equal(env.data, first.data))
-}
-
-// unfinished describes the loss of a.
-func (a *assembly) unfinished(sh *shard) string {
-	return fmt.Sprintf("the split message from offset %d ends after %d of its %d parts%s, and nothing shows that it will be sent again; "+
-		"compare with the source", a.parts[0].Offset, len(a.parts), a.total, sh.label())
-}
-
-// assemble returns the message that r holds or completes, if any, and the
-// earlier parts that the decoder no longer holds.
-func (d *protobufDecoder) assemble(r *codec.Record, env envelope, s step, out *codec.Output) (message []byte, parts []codec.Record, err error) {
+// assemble returns the message that r holds or completes, if any, and the earlier parts
+// that the decoder no longer holds. If refusal is set, r is to fail with it.
+func (d *protobufDecoder) assemble(r *codec.Record, env envelope, s step, refusal error, out *codec.Output) (message []byte, parts []codec.Record, err error) {
 	sh := d.shard
 	a := &sh.split
 	have := uint32(len(a.parts))
 	switch {
 	case env.index == 0:
-		if sh.tail.over = true; sh.awaited.parts != nil {
-			d.await(sh, env, s, out)
-		}
-		if have > 0 {
-			d.interrupt(sh, env, s, out)
+		if sh.tail.over = true; have > 0 || len(sh.awaited) > 0 {
+			d.beginAfterCut(sh, env, s, out)
 		}
 		if env.total == 1 {
-			return env.data, nil, nil
+			return env.data, nil, refusal
 		}
 		a.total, a.first, d.splitting = env.total, s.ps, append(d.splitting, sh)
-	case have > 0 && env.index == have && env.total == a.total && (s.ps == a.ps+1 || !s.seen && s.ps != 1):
-	case s.seen:
+		a.delivered = s.old && sh.wasDelivered(s.ps, s.ps+uint64(env.total)-1)
+	case have > 0 && env.index == have && env.total == a.total && (s.ps == a.ps+1 || !s.old && s.ps != 1):
+	case s.old:
 		sh.notice(out, codec.Resend, "a part of a split message came again without its start, and is skipped")
-		return nil, nil, nil
+		if !sh.wasDelivered(s.ps-min(s.ps, uint64(env.index)), s.ps) {
+			sh.highest = s.ps // an earlier run may have delivered it with no flag; see [sequence.deliver]
+		}
+		return nil, nil, refusal
 	case d.skips(&sh.tail, env, s):
 		if !d.resumed && !sh.tail.afterLoss {
 			sh.notice(out, codec.OrphanParts, "reading began inside a split message, whose remaining parts are skipped")
 		}
-		return nil, nil, nil
+		return nil, nil, refusal
 	default:
 		err = fmt.Errorf("part %d of %d of a split message came where part %d was due", env.index, env.total, have)
-		return nil, d.abandon(sh), err
+		return nil, d.giveUp(sh, nil), cmp.Or(refusal, err)
 	}
 
-	a.ps, a.size = s.ps, a.size+len(env.data)
-	if err := d.limits.CheckMessage(a.size); err != nil {
-		return nil, d.abandon(sh), err
+	a.ps, a.size, a.unreadable = s.ps, a.size+len(env.data), 0
+	if err := cmp.Or(refusal, d.limits.CheckMessage(a.size)); err != nil {
+		return nil, d.giveUp(sh, env.data), err
 	}
 	if env.index+1 < env.total {
 		a.keep(r)
 		return nil, nil, nil
 	}
-	message = make([]byte, 0, a.size)
+	message = a.join(env.data)
+	if len(sh.awaited) > 0 {
+		d.cameAgain(sh, message)
+		d.review(sh, message, true, s, out)
+	}
+	return message, d.abandon(sh), nil
+}
+
+// beginAfterCut settles what the message that env begins means for those that are unfinished.
+func (d *protobufDecoder) beginAfterCut(sh *shard, env envelope, s step, out *codec.Output) {
+	var notice string
+	losses := len(d.losses)
+	if len(sh.split.parts) > 0 {
+		notice = d.interrupt(sh, s, out)
+	}
+	d.review(sh, env.data, env.total == 1, s, out)
+	if notice != "" && len(d.losses) == losses {
+		sh.notice(out, codec.Resend, notice)
+	}
+}
+
+// noteUnreadable counts a record with no envelope. Once such records may have been all the
+// missing parts, no later part will fail in their stead, so it gives up the earlier ones.
+func (d *protobufDecoder) noteUnreadable(sh *shard) []codec.Record {
+	a := &sh.split
+	if len(a.parts) == 0 {
+		return nil
+	}
+	if a.unreadable++; uint64(len(a.parts)+a.unreadable) < uint64(a.total) {
+		return nil
+	}
+	return d.giveUp(sh, nil)
+}
+
+// giveUp ends an assembly whose parts are to fail. That failure speaks for its earlier attempts too.
+func (d *protobufDecoder) giveUp(sh *shard, last []byte) []codec.Record {
+	if len(sh.awaited) > 0 && len(sh.split.parts)+len(last) > 0 {
+		d.cameAgain(sh, sh.split.join(last))
+	}
+	return d.abandon(sh)
+}
+
+// join returns the data of the parts so far, and then last.
+func (a *assembly) join(last []byte) []byte {
+	message := make([]byte, 0, a.size)
 	for _, part := range a.parts {
 		held, _ := parseEnvelope(part.Value) // it was checked on arrival
 		message = append(message, held.data...)
 	}
-	return append(message, env.data...), d.abandon(sh), nil
+	return append(message, last...)
 }
 
 func (a *assembly) keep(r *codec.Record) {
@@ -156,20 +157,25 @@ func (d *protobufDecoder) abandon(sh *shard) []codec.Record {
 
 // Held implements [codec.Holder].
 func (d *protobufDecoder) Held() (codec.Hold, bool) {
-	if len(d.splitting)+len(d.awaiting) == 0 {
+	if len(d.splitting)+len(d.awaiting)+len(d.losses) == 0 {
 		return codec.Hold{}, false
 	}
 	hold := codec.Hold{Offset: math.MaxInt64}
-	include := func(a *assembly, reason string) {
-		if hold.Bytes += a.bytes; a.parts[0].Offset < hold.Offset {
-			hold.Offset, hold.Reason = a.parts[0].Offset, reason
+	include := func(offset int64, bytes int, reason string) {
+		if hold.Bytes += bytes; offset < hold.Offset {
+			hold.Offset, hold.Reason = offset, reason
 		}
 	}
 	for _, sh := range d.splitting {
-		include(&sh.split, "the rest of a split message")
+		include(sh.split.parts[0].Offset, sh.split.bytes, "the rest of a split message")
 	}
 	for _, sh := range d.awaiting {
-		include(&sh.awaited, "a split message that was cut off to be sent again")
+		for _, cut := range sh.awaited {
+			include(cut.offset, len(cut.data), "a split message that was cut off to be sent again")
+		}
+	}
+	for _, l := range d.losses {
+		include(l.offset, len(l.text), "a good record, with which to report a loss")
 	}
 	return hold, true
 }

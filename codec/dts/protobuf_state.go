@@ -12,16 +12,20 @@ import (
 // version, a byte that is 1 for [protobufDecoder.fromZero], and then for each shard:
 //
 //   - the length of its name in one byte, and the name;
-//   - five unsigned varints: its last and highest numbers, and its tail's flags, index and total.
+//   - five unsigned varints: its last and highest numbers, and its tail's flags, index and total;
+//   - the two ends of each gap, as unsigned varints. The rest of the flags is their count.
+//
+// Version 2 is the same with no gaps.
 //
 // Version 1 says nothing of split messages. After the version it has, for each shard, the
 // name as above, and the last and highest numbers in eight big-endian bytes each.
-const stateVersion = 2
+const stateVersion = 3
 
 // The flags of a stored tail.
 const (
 	tailOver = 1 << iota
 	tailAfterLoss
+	oneGap // the unit in which the higher bits count
 )
 
 // resumeTail returns the tail that a restart from here must skip. A commit gets here
@@ -62,7 +66,7 @@ func (d *protobufDecoder) State() []byte {
 
 func (sh *shard) appendState(state []byte) []byte {
 	t := sh.resumeTail()
-	var flags uint64
+	flags := uint64(len(sh.gaps)) * oneGap
 	if t.over {
 		flags |= tailOver
 	}
@@ -73,6 +77,9 @@ func (sh *shard) appendState(state []byte) []byte {
 	for _, n := range [...]uint64{sh.last, sh.highest, flags, uint64(t.index), uint64(t.total)} {
 		state = binary.AppendUvarint(state, n)
 	}
+	for _, g := range sh.gaps {
+		state = binary.AppendUvarint(binary.AppendUvarint(state, g.from), g.to)
+	}
 	return state
 }
 
@@ -82,7 +89,7 @@ func (d *protobufDecoder) restore(state []byte) {
 	switch {
 	case len(state) >= 1 && state[0] == 1:
 		read, state = (*shard).readVersion1, state[1:]
-	case len(state) >= 2 && state[0] == stateVersion:
+	case len(state) >= 2 && (state[0] == 2 || state[0] == stateVersion):
 		read, d.fromZero, state = (*shard).readState, state[1] == 1, state[2:]
 	default:
 		return
@@ -102,12 +109,25 @@ func (d *protobufDecoder) restore(state []byte) {
 
 func (sh *shard) readState(data []byte) (rest []byte, ok bool) {
 	var flags, index, total uint64
-	for _, n := range [...]*uint64{&sh.last, &sh.highest, &flags, &index, &total} {
-		var size int
-		if *n, size = binary.Uvarint(data); size <= 0 {
+	read := func(numbers ...*uint64) bool {
+		for _, n := range numbers {
+			var size int
+			if *n, size = binary.Uvarint(data); size <= 0 {
+				return false
+			}
+			data = data[size:]
+		}
+		return true
+	}
+	if !read(&sh.last, &sh.highest, &flags, &index, &total) {
+		return nil, false
+	}
+	for range flags / oneGap {
+		var g gap
+		if !read(&g.from, &g.to) {
 			return nil, false
 		}
-		data = data[size:]
+		sh.addGap(g.from, g.to)
 	}
 	sh.tail = tail{over: flags&tailOver != 0, afterLoss: flags&tailAfterLoss != 0, index: uint32(index), total: uint32(total)}
 	return data, true
@@ -117,6 +137,6 @@ func (sh *shard) readVersion1(data []byte) (rest []byte, ok bool) {
 	if len(data) < 16 {
 		return nil, false
 	}
-	sh.sequence = sequence{binary.BigEndian.Uint64(data), binary.BigEndian.Uint64(data[8:])}
+	sh.sequence = sequence{last: binary.BigEndian.Uint64(data), highest: binary.BigEndian.Uint64(data[8:])}
 	return data[16:], true
 }

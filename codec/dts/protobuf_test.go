@@ -66,7 +66,7 @@ func TestPartsWithoutTheirStart(t *testing.T) {
 
 func TestUnfinishedMessageIsLossUnlessItIsSentAgain(t *testing.T) {
 	const row = `delete d.t key{"id":1} before{"id":1,"s":null}`
-	for ps, want := range map[uint64]string{6: "loss; " + row, 1: "resend; loss; " + row, 4: "resend; resend; " + row + " repeat"} {
+	for ps, want := range map[uint64]string{6: "loss; " + row, 1: "resend; loss; " + row, 4: "resend; resend; " + row} {
 		s, enc := codectest.New(t, dts.Protobuf()), dtswire.NewEncoder(dtswire.Protobuf)
 		enc.SetSequence("", 5)
 		s.Expect("", split(t, enc, "")[0])
@@ -135,8 +135,8 @@ func TestMessageCutOffByAResendIsAwaited(t *testing.T) {
 	parts := split(t, enc, "")
 	for want, records := range map[string][]codec.Record{splitRow: parts, "loss; " + row: rowAt(6), "loss; " + row + "; " + row: append(rowAt(8), rowAt(9)...)} {
 		s := codectest.New(t, dts.Protobuf())
-		s.Expect("resend; resend; "+row+" repeat", parts[0], rowAt(4)[0])
-		if hold, held := s.Held(); !held || hold.Offset != 0 {
+		s.Expect(row+"; resend; resend; "+row+" repeat", rowAt(4)[0], parts[0], rowAt(4)[0])
+		if hold, held := s.Held(); !held || hold.Offset != 1 {
 			t.Errorf("it holds %+v", hold)
 		}
 		s.Expect(want, records...)
@@ -147,7 +147,7 @@ func TestMessageCutOffByAResendIsAwaited(t *testing.T) {
 
 	// A message that has ended once need not end again.
 	s := codectest.New(t, dts.Protobuf())
-	s.Events(slices.Concat(parts, parts[:1], rowAt(4))...)
+	s.Events(slices.Concat(rowAt(4), parts, parts[:1], rowAt(4))...)
 	s.Expect(row, rowAt(8)...)
 }
 

@@ -66,10 +66,8 @@ type shard struct {
 	gtid string // the last one seen, to save allocating it for each row
 
 	sequence
-	split assembly
-	// awaited is a split message that was cut off when the producer went back. The
-	// producer must come to it again, and until then no commit may pass it.
-	awaited assembly
+	split   assembly
+	awaited []*cutMessage // oldest first
 	tail    tail
 }
 

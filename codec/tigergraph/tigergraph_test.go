@@ -2,6 +2,7 @@ package tigergraph
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -47,6 +48,15 @@ func TestRepeatsAndResets(t *testing.T) {
 		s = s.Restart()
 		s.Expect(fmt.Sprintf(step[2], `delete G.vertex.P key{"uid":"`+step[1]+`"}`), vertex(step[0], "delete", step[1]))
 	}
+}
+
+func TestRecordThatFailsIsNoReset(t *testing.T) {
+	const deleted = `delete G.vertex.P key{"uid":"a"}`
+	s := codectest.Open(t, JSON(), codec.Options{Limits: codec.Limits{MessageBytes: 4096}})
+	s.Expect(deleted, vertex("1|100|1|0", "delete", "a"))
+	s.Refuses("Limits.MessageBytes", vertex("1|101|2|0", "delete", strings.Repeat("x", 5000)))
+	s.Refuses("typename", codectest.Values(`{"mid":"1|900|90|0","operator":"delete","type":"vertex"}`)...)
+	s.Expect(deleted, vertex("1|102|4|0", "delete", "a"))
 }
 
 func ExampleParseID() {

@@ -47,8 +47,17 @@ func (s *Stream) Decode(_ context.Context, r codec.Record, out *codec.Output) er
 		s.split.started = true // no event began before the partition did
 	}
 	err := s.dialect.Decode(s, &s.record, out)
+	if m := &s.message; err != nil && (m.SplitEvent != nil || m.OperationType == nil) {
+		err = s.split.unreadable(err)
+	}
 	s.record, s.message = codec.Record{}, Message{} // an idle decoder keeps no fetch buffer alive
 	return err
+}
+
+// Skip implements [codec.Skipper].
+func (s *Stream) Skip(r codec.Record, cause error) error {
+	s.split.started = s.split.started || r.Offset == 0
+	return s.split.unreadable(cause)
 }
 
 // Held implements [codec.Holder].

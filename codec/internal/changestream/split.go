@@ -46,6 +46,7 @@ type partial struct {
 	of          int64
 	first, last string // the tokens of the oldest part and the newest
 	bytes       int    // the memory that parts take
+	unreadable  int    // records that have failed since the newest part, and may have been fragments
 }
 
 func (a *assembler) held() (codec.Hold, bool) {
@@ -142,7 +143,7 @@ func (a *assembler) add(m *Message, token string, r *codec.Record, limits codec.
 	if err := limits.CheckMessage(open.bytes); err != nil {
 		return nil, nil, giveUp(open.release(), err)
 	}
-	open.last, a.highest = token, max(a.highest, token)
+	open.last, open.unreadable, a.highest = token, 0, max(a.highest, token)
 	if n < of {
 		open.parts = append(open.parts, r.Clone())
 		open.bodies = append(open.bodies, body(open.parts[len(open.parts)-1].Value, r.Value, m.Raw))
@@ -150,6 +151,19 @@ func (a *assembler) add(m *Message, token string, r *codec.Record, limits codec.
 	}
 	merged = merge(m.ID, append(open.bodies, m.Raw), open.bytes)
 	return open.release(), merged, nil
+}
+
+// unreadable counts a record that failed with err and may have been a fragment. Once such records may
+// have been all the missing ones, no later fragment will fail in their stead, so the earlier ones fail now.
+func (a *assembler) unreadable(err error) error {
+	open := &a.open
+	if open.parts == nil {
+		return err
+	}
+	if open.unreadable++; int64(len(open.parts)+open.unreadable) < open.of {
+		return err
+	}
+	return giveUp(open.release(), err)
 }
 
 // body returns the fragment's JSON in memory of its own. That is the copy of the
@@ -190,6 +204,9 @@ func (p *partial) release() []codec.Record {
 func giveUp(parts []codec.Record, err error) error {
 	if err == nil || len(parts) == 0 {
 		return err
+	}
+	if held, ok := errors.AsType[*codec.HeldError](err); ok {
+		parts = append(parts, held.Records...)
 	}
 	return &codec.HeldError{Records: parts, Err: err}
 }
