@@ -60,6 +60,9 @@ type Options struct {
 	// State is what a [Stateful] decoder saved at that commit, or nil. A
 	// decoder ignores a state that it cannot read.
 	State []byte
+	// Stepwise says that the caller calls [Reader.Release] after each record. A [Releaser]
+	// then lets a long backlog go in steps, where otherwise one record would give it all.
+	Stepwise bool
 }
 
 // A Decoder turns the records of one partition into events. It is called
@@ -80,6 +83,15 @@ type Holder interface {
 	Decoder
 	// Held describes what is held now. It reports false when that is nothing.
 	Held() (Hold, bool)
+}
+
+// A Releaser is a Holder whose backlog may be too long to decode at once. Under
+// [Options.Stepwise] its Decode appends only the first step of what a record frees.
+type Releaser interface {
+	Holder
+	// Release appends the next step of the events that need wait no longer, with
+	// [Output.AddHeld], and reports whether there were any. Until then they count as held.
+	Release(out *Output) bool
 }
 
 // Hold describes the records that a decoder is holding back.

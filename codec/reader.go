@@ -18,6 +18,7 @@ type Reader struct {
 	decoder Decoder
 	limits  Limits
 	service Service
+	last    Position // of the last record read
 }
 
 // NewReader returns a Reader for one partition.
@@ -49,7 +50,7 @@ func (r *Reader) Read(ctx context.Context, rec Record, out *Output) error {
 	}
 	events, signals := len(out.Events), len(out.Signals)
 	out.next = Position{Topic: rec.Topic, Partition: rec.Partition, Offset: rec.Offset}
-	out.limit = r.limits.MessageBytes
+	r.last, out.limit = out.next, r.limits.MessageBytes
 	out.room = max(min(out.limit, math.MaxInt/4)*4, 1<<20)
 	if err := r.decoder.Decode(ctx, rec, out); err != nil {
 		out.truncate(events, signals)
@@ -58,13 +59,33 @@ func (r *Reader) Read(ctx context.Context, rec Record, out *Output) error {
 		}
 		return err
 	}
+	r.review(out, events, signals)
+	return nil
+}
+
+// Release appends to out the next step of the held events that are free to go, and
+// reports whether there were any. Under [Options.Stepwise], call it after each
+// Read until it reports false. Without that it always does.
+func (r *Reader) Release(out *Output) bool {
+	releaser, ok := r.decoder.(Releaser)
+	if !ok {
+		return false
+	}
+	events, signals := len(out.Events), len(out.Signals)
+	out.next = r.last
+	released := releaser.Release(out)
+	r.review(out, events, signals)
+	return released
+}
+
+// review flags and reports what is odd in the events from that index on. Their signals begin at the other.
+func (r *Reader) review(out *Output, events, signals int) {
 	for i := events; i < len(out.Events); i++ {
 		r.judgeSize(&out.Events[i], out)
 		if e := &out.Events[i]; e.namesNoRow() {
 			reportNoRow(e, out, signals)
 		}
 	}
-	return nil
 }
 
 // namesNoRow reports a row change whose key and images hold no value at all.

@@ -1,9 +1,13 @@
 package ticdc
 
 import (
+	"encoding/binary"
 	"fmt"
 	"iter"
+	"slices"
 	"unsafe"
+
+	"github.com/klauspost/compress/s2"
 
 	"github.com/milepost-cdc/milepost/codec"
 )
@@ -12,46 +16,140 @@ import (
 //
 // Letting other tables pass would hold less. But a stored position covers
 // everything up to the last event delivered, so a row that was overtaken would
-// be lost in a crash.
+// be lost in a crash. So minutes of a partition's traffic must fit: rows are held
+// as the messages that they came in, compressed, and are decoded on release.
 type backlog struct {
-	// queue is in offset order. Invariant: between records, its first row lacks its schema.
-	queue   []held
-	awaited map[string]*promise // by schemaKey
+	// blocks are in offset order.
+	// Invariant: none is empty, and all but the first and the last are packed.
+	blocks  []*block
+	places  map[schemaRef]uint64 // in the last block's schemas
+	awaited map[string]*promise  // by schemaKey
 	bytes   int
-	reason  string // made on demand, for the first row
+	reason  string // made on demand, for the first entry
 }
 
-// held is an event that owns its Raw. A row has no images yet.
-type held struct {
-	event  codec.Event
+// blockBytes is the size at which a block takes no more entries. A block is one step of a release.
+const blockBytes = 256 << 10
+
+// block is a run of entries.
+type block struct {
+	// data has five unsigned varints for each entry, as [backlog.add] writes them, and then a row's
+	// message. It is only ever appended to, since released events point into it.
+	data    []byte
+	packed  bool
+	written int           // the bytes that were added
+	schemas []schemaRef   // of its rows
+	events  []codec.Event // its entries that are not rows
+	bytes   int           // of memory
+}
+
+// entry is a row or another event.
+type entry struct {
 	offset int64
-	schema *promise // nil unless it is a row
 	// sent is the watermark when it came. Later events are not below it, unless they are repeats.
-	sent  uint64
-	bytes int
+	sent uint64
+
+	event *codec.Event // nil for a row, which has the rest
+
+	message []byte
+	flags   codec.Flags
+	schema  schemaRef
 }
 
-// promise is where a row's schema is, or will be.
-type promise struct{ schema *schema }
+// schemaRef is a row's schema, or else where that will be.
+type schemaRef struct {
+	known   *schema
+	awaited *promise
+}
 
-func (b *backlog) waiting() bool { return len(b.queue) > 0 }
+type promise struct {
+	table  codec.Name
+	schema *schema
+}
 
-func (b *backlog) await(key []byte) *promise {
+// get returns nil while the schema is awaited.
+func (r schemaRef) get() *schema {
+	if r.awaited != nil {
+		return r.awaited.schema
+	}
+	return r.known
+}
+
+func (e *entry) ready() bool { return e.event != nil || e.schema.get() != nil }
+
+func (b *backlog) waiting() bool { return len(b.blocks) > 0 }
+
+func (b *backlog) await(key []byte, table codec.Name) *promise {
 	p := b.awaited[string(key)]
 	if p == nil {
 		if b.awaited == nil {
 			b.awaited = map[string]*promise{}
 		}
-		p = &promise{}
+		p = &promise{table: table}
 		b.awaited[string(key)] = p
 	}
 	return p
 }
 
-func (b *backlog) add(h held) {
-	h.bytes = int(unsafe.Sizeof(h)) + len(h.event.Raw)
-	b.queue, b.bytes = append(b.queue, h), b.bytes+h.bytes
+// add copies e to the end.
+func (b *backlog) add(e entry) {
+	last := b.openBlock()
+	var place uint64 // in schemas, from 1; 0 for the next of events
+	if e.event != nil {
+		size := int(unsafe.Sizeof(*e.event)) + 2*len(e.event.Raw) // a DDL has its SQL too
+		last.events, last.written = append(last.events, e.event.Clone()), last.written+size
+		b.charge(last, size)
+	} else if place = b.places[e.schema]; place == 0 {
+		last.schemas = append(last.schemas, e.schema)
+		place = uint64(len(last.schemas))
+		if b.places[e.schema] = place; e.schema.awaited != nil {
+			const overhead = 128
+			b.charge(last, overhead+2*len(e.schema.awaited.table.String()))
+		}
+	}
+	data := last.data
+	for _, n := range [...]uint64{uint64(e.offset), e.sent, uint64(e.flags), place, uint64(len(e.message))} {
+		data = binary.AppendUvarint(data, n)
+	}
+	data = append(data, e.message...)
+	last.written += len(data) - len(last.data)
+	b.setData(last, data)
 }
+
+// openBlock returns the last block, which is a new one if that was full.
+func (b *backlog) openBlock() *block {
+	n := len(b.blocks)
+	if n > 0 && b.blocks[n-1].written < blockBytes {
+		return b.blocks[n-1]
+	}
+	if n > 1 {
+		b.pack(b.blocks[n-1])
+	}
+	b.blocks, b.places = append(b.blocks, new(block)), map[schemaRef]uint64{}
+	return b.blocks[n]
+}
+
+func (b *backlog) pack(k *block) {
+	if s2.MaxEncodedLen(len(k.data)) > 0 { // it has a limit of some gigabytes
+		k.packed = true
+		b.setData(k, slices.Clone(s2.Encode(nil, k.data)))
+	}
+}
+
+func (b *backlog) unpack(k *block) {
+	if k.packed {
+		data, _ := s2.Decode(nil, k.data) // pack made it
+		k.packed = false
+		b.setData(k, data)
+	}
+}
+
+func (b *backlog) setData(k *block, data []byte) {
+	b.charge(k, cap(data)-cap(k.data))
+	k.data = data
+}
+
+func (b *backlog) charge(k *block, bytes int) { k.bytes, b.bytes = k.bytes+bytes, b.bytes+bytes }
 
 // supply offers a schema that was not known.
 func (b *backlog) supply(key []byte, s *schema) {
@@ -59,38 +157,74 @@ func (b *backlog) supply(key []byte, s *schema) {
 		p.schema = s
 		delete(b.awaited, string(key))
 	}
-	if n := len(b.queue); n > 0 { // held rows may keep it alive after the cache has let go
-		b.queue[n-1].bytes += s.size()
-		b.bytes += s.size()
+	if n := len(b.blocks); n > 0 { // held rows may keep it alive after the cache has let go
+		b.charge(b.blocks[n-1], s.size())
 	}
 }
 
-// ready takes events from the front, up to the first row that lacks its schema.
-func (b *backlog) ready() iter.Seq[*held] {
-	return func(yield func(*held) bool) {
-		for len(b.queue) > 0 {
-			h := b.queue[0]
-			if h.schema != nil && h.schema.schema == nil {
+// first returns the oldest entry, and its block's data after it.
+func (b *backlog) first() (e entry, rest []byte) {
+	k := b.blocks[0]
+	rest = k.data
+	next := func() uint64 {
+		n, size := binary.Uvarint(rest)
+		rest = rest[size:]
+		return n
+	}
+	e.offset, e.sent, e.flags = int64(next()), next(), codec.Flags(next())
+	place, size := next(), next()
+	if place == 0 {
+		e.event = &k.events[0]
+	} else {
+		e.schema, e.message = k.schemas[place-1], rest[:size:size]
+	}
+	return e, rest[size:]
+}
+
+// step takes entries from the front, up to a row that lacks its schema or the end of a block.
+func (b *backlog) step() iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		for more := b.waiting(); more; {
+			e, rest := b.first()
+			if !e.ready() {
 				return
 			}
-			b.queue[0] = held{}
-			b.queue, b.bytes, b.reason = b.queue[1:], b.bytes-h.bytes, ""
-			if !yield(&h) {
+			k := b.blocks[0]
+			if k.data, b.reason = rest, ""; e.event != nil {
+				k.events = k.events[1:]
+			}
+			if more = len(rest) > 0; !more {
+				b.dropFirstBlock()
+			}
+			if !yield(e) {
 				return
 			}
 		}
-		*b = backlog{}
 	}
+}
+
+func (b *backlog) dropFirstBlock() {
+	if len(b.blocks) == 1 {
+		*b = backlog{}
+		return
+	}
+	b.bytes -= b.blocks[0].bytes
+	b.blocks[0] = nil
+	b.blocks = b.blocks[1:]
+	b.unpack(b.blocks[0])
 }
 
 func (b *backlog) hold() (codec.Hold, bool) {
 	if !b.waiting() {
 		return codec.Hold{}, false
 	}
-	first := &b.queue[0]
+	first, _ := b.first()
+	if first.ready() {
+		return codec.Hold{Offset: first.offset, Bytes: b.bytes, Reason: "the delivery of the rows before it"}, true
+	}
 	if b.reason == "" {
 		b.reason = fmt.Sprintf("the schema of %.200q, which TiCDC repeats as set by send-bootstrap-interval-in-sec, "+
-			"send-bootstrap-in-msg-count and send-bootstrap-to-all-partition", first.event.Table)
+			"send-bootstrap-in-msg-count and send-bootstrap-to-all-partition", first.schema.awaited.table)
 	}
 	return codec.Hold{Offset: first.offset, Bytes: b.bytes, Reason: b.reason}, true
 }

@@ -1,7 +1,6 @@
 package ticdc
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -24,17 +23,18 @@ func Simple(options ...Option) codec.Format {
 		hint:         "protocol=simple needs no option for watermarks; " + stallHint,
 		broadcastDDL: true,
 		compressible: true,
-	}.format(options, func(b base, _ codec.Options) (codec.Decoder, error) {
-		return &simpleDecoder{base: b, zones: zones{fallback: b.settings.zone}}, nil
+	}.format(options, func(b base, o codec.Options) (codec.Decoder, error) {
+		return &simpleDecoder{base: b, stepwise: o.Stepwise, zones: zones{fallback: b.settings.zone}}, nil
 	})
 }
 
 type simpleDecoder struct {
 	base
-	schemas cache[*schema]
-	shapes  shapes
-	zones   zones
-	backlog backlog
+	schemas  cache[*schema]
+	shapes   shapes
+	zones    zones
+	backlog  backlog
+	stepwise bool
 
 	// Scratch space, for one message.
 	fields   []field
@@ -86,6 +86,16 @@ const simpleAvro = 0x16
 
 func (d *simpleDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
 	defer func() { clear(d.fields) }() // or an idle partition would keep its last fetch alive
+	if err := d.decode(&r, out); err != nil {
+		return err
+	}
+	for more := d.backlog.waiting(); more; {
+		more = d.Release(out) && !d.stepwise
+	}
+	return nil
+}
+
+func (d *simpleDecoder) decode(r *codec.Record, out *codec.Output) error {
 	payload, err := d.inflater.inflate(r.Value, 0)
 	if err != nil {
 		return err
@@ -93,9 +103,6 @@ func (d *simpleDecoder) Decode(_ context.Context, r codec.Record, out *codec.Out
 	if len(payload) > 0 && payload[0] == simpleAvro && guessCompression(payload) == None {
 		return errors.New("the record looks like the Simple protocol with encoding-format=avro, " +
 			"and ticdc-simple reads only encoding-format=json; " + otherformat.Advice)
-	}
-	if d.backlog.waiting() {
-		payload = bytes.Clone(payload) // its event will be held
 	}
 	var m simpleMessage
 	if err := d.split(payload, m.set); err != nil {
@@ -117,7 +124,7 @@ func (d *simpleDecoder) Decode(_ context.Context, r codec.Record, out *codec.Out
 	case "BOOTSTRAP":
 		s, err := d.parseSchema(m.schema)
 		if err == nil {
-			d.learn(out, s)
+			d.learn(s)
 		}
 		return err
 	case "CREATE", "ALTER", "ERASE", "RENAME", "TRUNCATE", "CINDEX", "DINDEX", "QUERY":
@@ -138,7 +145,8 @@ func (d *simpleDecoder) watermark(m *simpleMessage, out *codec.Output) error {
 	signal := d.checkpoint()
 	// The signal vouches that everything below it is out, and held events are not.
 	if d.backlog.waiting() {
-		signal.Watermark = d.backlog.queue[0].sent
+		first, _ := d.backlog.first()
+		signal.Watermark = first.sent
 	}
 	out.Signal(signal)
 	return nil
@@ -166,7 +174,7 @@ func (d *simpleDecoder) ddl(e *codec.Event, m *simpleMessage, offset int64, out 
 	if err := setDDL(e, m.sql, database); err != nil {
 		return err
 	}
-	d.learn(out, schemas...)
+	d.learn(schemas...)
 	d.stamp(e, ts)
 	return d.deliver(e, offset, out)
 }
@@ -204,16 +212,11 @@ func (d *simpleDecoder) row(e *codec.Event, m *simpleMessage, offset int64, out 
 	if err := d.setImages(&codec.Event{Op: e.Op}, m, &schema{layout: &layout{}}, out); err != nil {
 		return err
 	}
-	if !d.backlog.waiting() {
-		e.Raw = bytes.Clone(e.Raw)
+	ref := schemaRef{known: s}
+	if !known {
+		ref.awaited = d.backlog.await(d.cacheKey, e.Table)
 	}
-	h := held{event: *e, offset: offset, sent: d.sent()}
-	if known {
-		h.schema = &promise{s}
-	} else {
-		h.schema = d.backlog.await(d.cacheKey)
-	}
-	d.backlog.add(h)
+	d.backlog.add(entry{offset: offset, sent: d.sent(), message: e.Raw, flags: e.Flags, schema: ref})
 	return nil
 }
 
@@ -265,12 +268,12 @@ func (d *simpleDecoder) deliver(e *codec.Event, offset int64, out *codec.Output)
 	if !d.backlog.waiting() {
 		return out.Add(e)
 	}
-	d.backlog.add(held{event: *e, offset: offset, sent: d.sent()})
+	d.backlog.add(entry{offset: offset, sent: d.sent(), event: new(*e)})
 	return nil
 }
 
-// learn keeps schemas, and releases the events that need wait no longer.
-func (d *simpleDecoder) learn(out *codec.Output, schemas ...*simpleSchema) {
+// learn keeps schemas, and gives them to the rows that wait.
+func (d *simpleDecoder) learn(schemas ...*simpleSchema) {
 	for _, s := range schemas {
 		d.cacheKey = schemaKey(d.cacheKey[:0], s.table.Database, s.table.Table, s.version)
 		if known, ok := d.schemas.get(d.cacheKey); !ok || known.id != s.id {
@@ -278,16 +281,28 @@ func (d *simpleDecoder) learn(out *codec.Output, schemas ...*simpleSchema) {
 			d.backlog.supply(d.cacheKey, &s.schema)
 		}
 	}
-	for h := range d.backlog.ready() {
-		if h.schema != nil {
-			var m simpleMessage
-			for name, value := range jsonscan.Members(h.event.Raw) {
-				_ = m.set(name, value) // never fails
-			}
-			_ = d.setImages(&h.event, &m, h.schema.schema, out) // it was tried when it came
+}
+
+// Release implements [codec.Releaser].
+func (d *simpleDecoder) Release(out *codec.Output) (released bool) {
+	for held := range d.backlog.step() {
+		if released = true; held.event != nil {
+			out.AddHeld(held.event, held.offset)
+			continue
 		}
-		out.AddHeld(&h.event, h.offset)
+		// Nothing here can fail, since the row was tried when it came.
+		var m simpleMessage
+		for name, value := range jsonscan.Members(held.message) {
+			_ = m.set(name, value)
+		}
+		e := codec.Event{Op: rowOp(jsonscan.Text(m.kind)), Flags: held.flags, Size: len(held.message), Raw: held.message}
+		e.Source.Sequence, _ = timestamp(m.commit, "commitTs")
+		e.Source.Time = physical(e.Source.Sequence)
+		_ = d.setImages(&e, &m, held.schema.get(), out)
+		out.AddHeld(&e, held.offset)
 	}
+	clear(d.fields)
+	return released
 }
 
 // Held implements [codec.Holder].
