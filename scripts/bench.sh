@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/install-servers.sh kafka
-go test -tags integration -run '^$' -bench "${1:-.}" -benchtime 1x -timeout 1h ./internal/bench "${@:2}"
+go -C internal/tools test -tags integration -run '^$' -bench "${1:-.}" -benchtime 1x -timeout 1h ./bench "${@:2}"

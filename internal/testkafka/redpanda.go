@@ -3,63 +3,42 @@
 package testkafka
 
 import (
-	"context"
+	"bufio"
 	"errors"
 	"fmt"
-	"net/http"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/docker/docker/api/types/container"
-	"github.com/docker/go-connections/nat"
-	"github.com/testcontainers/testcontainers-go"
-	"github.com/testcontainers/testcontainers-go/modules/redpanda"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
-
-const redpandaImage = "redpandadata/redpanda:v25.2.4"
 
 var errNoDocker = errors.New("no Docker engine answers")
 
+// redpandaServer is a container, held by the program internal/tools/redpanda.
 type redpandaServer struct {
-	container *redpanda.Container
-	addr      string
+	program *exec.Cmd
+	input   io.Closer // closing it has the program remove the container
+	addr    string
 }
 
 func startRedpanda(sasl bool) (*redpandaServer, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute) // includes pulling the image
-	defer cancel()
-	if err := pingDocker(ctx); err != nil {
-		return nil, fmt.Errorf("%w: %w", errNoDocker, err)
+	root, err := testenv.Root()
+	if err != nil {
+		return nil, err
 	}
-
-	opts := []testcontainers.ContainerCustomizer{
-		testcontainers.WithHostConfigModifier(publishOnLoopback),
-		redpanda.WithBootstrapConfig("auto_create_topics_enabled", false),
-		redpanda.WithBootstrapConfig("kafka_batch_max_bytes", maxBatchBytes),
-		redpanda.WithBootstrapConfig("group_initial_rebalance_delay", 0),
-		redpanda.WithBootstrapConfig("group_min_session_timeout_ms", MinSessionTimeout.Milliseconds()),
-		redpanda.WithBootstrapConfig("log_compaction_interval_ms", 500), // also paces retention
-		// A bootstrap file displaces the development mode's settings. The default
-		// refuses writes once the disk has under 5 GiB free; this is the least allowed.
-		redpanda.WithBootstrapConfig("storage_min_free_bytes", 10<<20),
-		// With one coordinator, waiting for one group is waiting for all.
-		redpanda.WithBootstrapConfig("group_topic_partitions", 1),
+	program := exec.Command("go", append([]string{"run", "./redpanda"}, redpandaArgs(sasl)...)...)
+	program.Dir, program.Stderr = filepath.Join(root, "internal", "tools"), os.Stderr
+	r, err := launchRedpanda(program)
+	if err != nil {
+		return nil, err
 	}
 	if sasl {
-		opts = append(opts, redpanda.WithEnableSASL(), redpanda.WithEnableKafkaAuthorization(), redpanda.WithSuperusers(admin.Name))
-	}
-	c, err := redpanda.Run(ctx, redpandaImage, opts...)
-	r := &redpandaServer{container: c}
-	if err == nil {
-		r.addr, err = c.KafkaSeedBroker(ctx)
-	}
-	if err == nil && sasl {
-		if err = errors.Join(r.addUser(ctx, admin), r.addUser(ctx, restricted)); err == nil {
-			err = grantRestricted(r.addr)
-		}
-	}
-	if err == nil && !sasl {
+		err = grantRestricted(r.addr)
+	} else {
 		// The coordinator is made on first use. grantRestricted waits for it too.
 		err = retryAs(User{}, r.addr, fetchOffsets)
 	}
@@ -70,51 +49,51 @@ func startRedpanda(sasl bool) (*redpandaServer, error) {
 	return r, nil
 }
 
-func pingDocker(ctx context.Context) (err error) {
-	// testcontainers panics when it finds no engine.
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%v", r)
+func redpandaArgs(sasl bool) []string {
+	var args []string
+	set := func(name string, value any) { args = append(args, "-set", fmt.Sprintf("%s=%v", name, value)) }
+	set("auto_create_topics_enabled", false)
+	set("kafka_batch_max_bytes", maxBatchBytes)
+	set("group_initial_rebalance_delay", 0)
+	set("group_min_session_timeout_ms", MinSessionTimeout.Milliseconds())
+	set("log_compaction_interval_ms", 500) // also paces retention
+	// A bootstrap file displaces the development mode's settings. The default
+	// refuses writes once the disk has under 5 GiB free; this is the least allowed.
+	set("storage_min_free_bytes", 10<<20)
+	// With one coordinator, waiting for one group is waiting for all.
+	set("group_topic_partitions", 1)
+	if sasl {
+		for _, u := range []User{admin, restricted} {
+			args = append(args, "-user", u.Name+":"+u.Password)
 		}
-	}()
-	provider, err := testcontainers.ProviderDocker.GetProvider()
-	if err != nil {
-		return err
 	}
-	return provider.Health(ctx)
+	return args
 }
 
-// publishOnLoopback covers the Kafka, admin, schema registry and proxy ports,
-// which Docker would otherwise publish on every interface.
-func publishOnLoopback(host *container.HostConfig) {
-	host.PortBindings = nat.PortMap{}
-	for _, port := range []nat.Port{"9092/tcp", "9644/tcp", "8081/tcp", "8082/tcp"} {
-		host.PortBindings[port] = []nat.PortBinding{{HostIP: "127.0.0.1"}}
-	}
-}
-
-// addUser calls the admin API itself, because the module makes only SCRAM-SHA-256 users.
-func (r *redpandaServer) addUser(ctx context.Context, u User) error {
-	api, err := r.container.AdminAPIAddress(ctx)
+// launchRedpanda starts the program, and waits for the line that gives the broker's address.
+func launchRedpanda(program *exec.Cmd) (*redpandaServer, error) {
+	input, err := program.StdinPipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	body := fmt.Sprintf(`{"username":%q,"password":%q,"algorithm":"SCRAM-SHA-512"}`, u.Name, u.Password)
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, api+"/v1/security/users", strings.NewReader(body))
+	output, err := program.StdoutPipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Close = true
-	resp, err := http.DefaultClient.Do(req)
+	if err := program.Start(); err != nil {
+		return nil, err
+	}
+	line, err := bufio.NewReader(output).ReadString('\n')
+	r := &redpandaServer{program: program, input: input, addr: strings.TrimSpace(line)}
 	if err != nil {
-		return err
+		r.close()
+		return nil, fmt.Errorf("internal/tools/redpanda ended with no address (%v); see its output above", program.ProcessState)
 	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("add user %s: %s", u.Name, resp.Status)
+	if reason, ok := strings.CutPrefix(r.addr, "no-docker: "); ok {
+		r.close()
+		return nil, fmt.Errorf("%w: %s", errNoDocker, reason)
 	}
-	return nil
+	return r, nil
 }
 
 func (r *redpandaServer) connect(tb testing.TB, sasl bool) Broker {
@@ -122,4 +101,7 @@ func (r *redpandaServer) connect(tb testing.TB, sasl bool) Broker {
 	return connect(tb, KindRedpanda, sasl, r.addr)
 }
 
-func (r *redpandaServer) close() { _ = testcontainers.TerminateContainer(r.container) }
+func (r *redpandaServer) close() {
+	_ = r.input.Close()
+	_ = r.program.Wait() // it prints its own errors
+}

@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // Postgres starts a private cluster with logical replication, and returns a URL for
@@ -44,15 +42,10 @@ func Postgres(tb testing.TB) (dsn string) {
 	p := serve(tb, command("postgres", "-D", "data", "-h", addr.IP.String(), "-p", strconv.Itoa(addr.Port),
 		"-c", "unix_socket_directories=", "-c", "wal_level=logical", "-c", "fsync=off", "-c", "timezone=UTC"), addr)
 
-	dsn = fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", addr)
-	check(tb, p.Await(func(ctx context.Context) error {
-		conn, err := pgconn.Connect(ctx, dsn)
-		if err != nil {
-			return err
-		}
-		return conn.Close(ctx)
-	}))
-	return dsn
+	// Not a SQL driver: the consumer's tests import this package, so it would reach users' go.sum.
+	isReady := command("pg_isready", "-U", "postgres", "-h", addr.IP.String(), "-p", strconv.Itoa(addr.Port))
+	check(tb, p.Await(func(context.Context) error { return isReady.Run() }))
+	return fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", addr)
 }
 
 // postgresBin finds the server's programs, which Debian keeps off PATH.

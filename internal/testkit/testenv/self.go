@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -41,6 +43,15 @@ func Child(tb testing.TB) (context.Context, []string) {
 	ctx, stop := signal.NotifyContext(tb.Context(), syscall.SIGTERM)
 	tb.Cleanup(stop)
 	return ctx, flag.Args()[1:]
+}
+
+// Root returns the folder of the main module, from a test in any module.
+func Root() (string, error) {
+	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/milepost-cdc/milepost").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the main module: %w", err)
+	}
+	return strings.TrimSpace(string(out)), nil
 }
 
 // Build compiles the program in the working directory, and returns a function

@@ -1,6 +1,6 @@
 //go:build integration
 
-package debezium_test
+package realdebezium_test
 
 import (
 	"context"

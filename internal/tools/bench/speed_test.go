@@ -166,7 +166,7 @@ func BenchmarkSpeed(b *testing.B) {
 	b.Run("command", func(b *testing.B) {
 		t, command := mongoTopic(b, broker, 100_000, 2), filepath.Join(b.TempDir(), "milepost")
 		t.sum = int64(t.events)
-		check(b, exec.CommandContext(b.Context(), "go", "build", "-o", command, "../../cmd/milepost").Run())
+		check(b, exec.CommandContext(b.Context(), "go", "-C", "../../..", "build", "-o", command, "./cmd/milepost").Run())
 		compare(b, t, piped(func(group string) []string {
 			return []string{command, "consume", "--format", "dts-mongodb", "--brokers", broker.Addrs()[0], "--topic", t.name, "--group", group}
 		}), piped(func(group string) []string {
