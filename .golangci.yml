@@ -9,7 +9,9 @@ linters:
   default: standard
   enable:
     - copyloopvar
+    - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - misspell
     - nolintlint
@@ -18,12 +20,78 @@ linters:
     - unparam
     - usetesting
   settings:
+    # What may import what. Tests are exempt. A path that ends in $ is that package alone.
+    depguard:
+      rules:
+        # Stored forms and DDL parsing stand alone.
+        standard-library-only:
+          list-mode: strict
+          files: ["${base-path}/checkpoint/**", "${base-path}/ddl/**", "!$test"]
+          allow:
+            - $gostd
+        # Formats turn bytes into events, and know nothing of where the bytes came from.
+        codec:
+          list-mode: lax
+          files: ["${base-path}/codec/**", "!$test"]
+          deny:
+            - {pkg: github.com/milepost-cdc/milepost/consumer, desc: the consumer depends on codec}
+            - {pkg: github.com/milepost-cdc/milepost/internal/kafka, desc: formats do not talk to Kafka}
+        # The core is given records and returns what to do, so that it can be simulated.
+        core:
+          list-mode: lax
+          files:
+            - "${base-path}/consumer/internal/pipeline/**"
+            - "${base-path}/consumer/internal/txn/**"
+            - "${base-path}/consumer/internal/barrier/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: the core does no I/O}
+            - {pkg: github.com/milepost-cdc/milepost/internal/kafka, desc: the core does no I/O}
+            - {pkg: net, desc: the core does no I/O}
+            - {pkg: github.com/milepost-cdc/milepost/consumer$, desc: the consumer depends on the core}
+            - {pkg: github.com/milepost-cdc/milepost/consumer/internal/monitor, desc: no commit may depend on the monitor}
+        # The pipeline calls these two, and they never call back.
+        core-parts:
+          list-mode: lax
+          files:
+            - "${base-path}/consumer/internal/txn/**"
+            - "${base-path}/consumer/internal/barrier/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/milepost-cdc/milepost/consumer/internal/pipeline, desc: the pipeline depends on this package}
+        # The monitor turns snapshots into stalls and forecasts.
+        monitor:
+          list-mode: lax
+          files: ["${base-path}/consumer/internal/monitor/**", "!$test"]
+          deny:
+            - {pkg: github.com/twmb/franz-go, desc: the monitor is given snapshots}
+            - {pkg: github.com/milepost-cdc/milepost/internal/kafka, desc: the monitor is given snapshots}
+            - {pkg: github.com/milepost-cdc/milepost/consumer/internal/pipeline, desc: the monitor is given snapshots}
+            - {pkg: github.com/milepost-cdc/milepost/consumer$, desc: the consumer depends on the monitor}
+        # What the command does, any program can do. Go itself hides the other internal folders.
+        public-api-only:
+          list-mode: lax
+          files: ["${base-path}/cmd/**", "!$test"]
+          deny:
+            - {pkg: github.com/milepost-cdc/milepost/internal, desc: use the public API}
     errcheck:
       # Not the std-error-handling preset, which would excuse an unchecked Flush.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|AfterFunc|Sleep|NewTimer|NewTicker|Tick)$
+          msg: take the time from the caller, so that tests and the simulation can set it
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      # Only these packages must do without a clock, and their tests may have one.
+      - linters: [forbidigo]
+        path-except: ^consumer/internal/(pipeline|txn|barrier|monitor)/
+      - linters: [forbidigo]
+        path: _test\.go$
 
 formatters:
   enable: [gofmt, goimports]

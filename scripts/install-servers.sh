@@ -8,7 +8,7 @@
 # already there, and redoes what an interrupted run left half finished.
 set -euo pipefail
 
-# internal/testkit/testenv and .ci/run name the same versions.
+# internal/testkit/testenv and the Makefile name the same versions.
 readonly kafka_version=4.4.0 kafka26_version=2.6.0 debezium_version=3.7.1.Final mongodb_version=6.0.16
 readonly lint_version=2.15.0
 
