@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -15,42 +16,43 @@ import (
 )
 
 func TestByKeyHoldsTheCommitForOneBlockedKey(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter = 300 * time.Millisecond
-	g := newGate("slow")
-	r.send(0, "slow "+keys("k", 200)+" @drop ! after !")
-	m := r.start(ByKey(16, r.each(g.pass)))
-	r.awaitStall(m, SinkBlocked, "lane ", `"shop.orders" at offset 0`)
-	if got := names(r.events()); len(r.events()) < 100 || strings.Contains(got, "@drop") {
-		t.Errorf("beside the blocked key came %s", got)
-	}
-	r.expectCommit(0, -1)
-	g.open()
-	r.awaitCommit(0, 205)
-	if got := names(r.events()); !strings.HasSuffix(got, " @drop after") {
-		t.Error(got)
-	}
-	if metadata := testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0).Metadata; len(metadata) > 400 {
-		t.Errorf("the metadata grew to %s", metadata)
-	}
-	r.validate()
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter = 300 * time.Millisecond
+		g := newGate("slow")
+		r.send(0, "slow "+keys("k", 200)+" @drop ! after !")
+		m := r.start(ByKey(16, r.each(g.pass)))
+		r.awaitStall(m, SinkBlocked, "lane ", `"shop.orders" at offset 0`)
+		if got := names(r.events()); len(r.events()) < 100 || strings.Contains(got, "@drop") {
+			r.Errorf("beside the blocked key came %s", got)
+		}
+		r.expectCommit(0, -1)
+		g.open()
+		r.awaitCommit(0, 205)
+		if got := names(r.events()); !strings.HasSuffix(got, " @drop after") {
+			r.Error(got)
+		}
+		if metadata := testkafka.Committed(r, r.broker, r.cfg.Group, r.topic, 0).Metadata; len(metadata) > 400 {
+			r.Errorf("the metadata grew to %s", metadata)
+		}
+		r.validate()
+	})
 }
 
 // No call returns until eight are running, so the test ends only if lanes are concurrent.
 func TestByKeyRunsLanesAtOnceAndKeepsKeyOrder(t *testing.T) {
-	r := fake(t, 1)
-	r.send(0, strings.Repeat(keys("k", 100)+" ", 10)+"!")
-	var running atomic.Int32
-	g := newGate("")
-	r.ok(r.drain(ByKey(16, r.each(func(ctx context.Context, _ codec.Event) error {
-		if running.Add(1) == 8 {
-			g.open()
-		}
-		time.Sleep(rand.N(time.Millisecond))
-		return g.pass(ctx, codec.Event{Op: codec.Insert})
-	}))))
-	r.expectCommit(0, 1001)
-	r.validate()
+	onFakeClock(t, 1, func(r *rig) {
+		r.send(0, strings.Repeat(keys("k", 100)+" ", 10)+"!")
+		var running atomic.Int32
+		g := newGate("")
+		r.ok(r.drain(ByKey(16, r.each(func(ctx context.Context, e codec.Event) error {
+			if running.Add(1) == 8 {
+				g.open()
+			}
+			return errors.Join(slowBy(rand.N(time.Millisecond))(ctx, e), g.pass(ctx, codec.Event{Op: codec.Insert}))
+		}))))
+		r.expectCommit(0, 1001)
+		r.validate()
+	})
 }
 
 func TestByKeyFailureIsNotPassed(t *testing.T) {

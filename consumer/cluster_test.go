@@ -1,12 +1,15 @@
 package consumer
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
@@ -55,11 +58,32 @@ func TestAddedPartitionIsReadWhole(t *testing.T) {
 	r.await("a b")
 }
 
+func TestTailReadsAnAddedPartition(t *testing.T) {
+	onFakeClock(t, 1, func(r *rig) {
+		ctx, stop := context.WithCancel(r.Context())
+		done := make(chan error, 1)
+		go func() { done <- Tail(ctx, r.cfg, r.each(nil)) }()
+		r.send(0, "a")
+		r.await("a")
+		r.addPartition()
+		r.send(1, "b")
+		r.await("b")
+		stop()
+		r.ok(<-done)
+	})
+}
+
 func TestBrokerThatNeverAnswers(t *testing.T) {
-	r := fake(t, 1)
-	silent, err := net.Listen("tcp", "127.0.0.1:0")
-	r.ok(err)
-	defer func() { _ = silent.Close() }()
-	r.cfg.Brokers = []string{silent.Addr().String()}
-	r.mentions(fmt.Sprint(r.start(r.each(nil)).wait()), "no broker is reachable")
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
+			client, silent := net.Pipe()
+			go func() { _, _ = io.Copy(io.Discard, silent) }()
+			return client, nil
+		}))
+		began := time.Now()
+		r.mentions(fmt.Sprint(r.start(r.each(nil)).wait()), "no broker is reachable")
+		if took := time.Since(began); took < connectTimeout || took > 30*time.Second {
+			r.Errorf("it gave up after %v", took)
+		}
+	})
 }

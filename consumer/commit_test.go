@@ -76,39 +76,40 @@ func TestCheckpointDuringACommitIsNotForgotten(t *testing.T) {
 }
 
 func TestRefusedCommitIsRetried(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter, r.cfg.Format.Checkpoints, r.cfg.CheckpointEvery = 300*time.Millisecond, false, time.Hour
-	var accept atomic.Bool
-	r.refuseCommits(func() bool { return !accept.Load() })
-	r.send(0, "a !")
-	m := r.start(r.each(nil))
-	r.awaitStall(m, CommitsFailing, "UNKNOWN_SERVER_ERROR")
-	if s := m.Status().Partitions[0]; s.Committed != -1 || s.Commits != 0 || s.CommitFailures == 0 {
-		t.Errorf("before the broker accepted: %+v", s)
-	}
-	accept.Store(true)
-	r.awaitCommit(0, 2)
-	r.awaitNotice(Recovered)
-	if s := m.Status().Partitions[0]; s.Committed != 2 || s.Commits != 2 { // the first is where the partition began
-		t.Errorf("after: %+v", s)
-	}
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter, r.cfg.Format.Checkpoints, r.cfg.CheckpointEvery = 300*time.Millisecond, false, time.Hour
+		var accept atomic.Bool
+		r.refuseCommits(func() bool { return !accept.Load() })
+		r.send(0, "a !")
+		m := r.start(r.each(nil))
+		r.awaitStall(m, CommitsFailing, "UNKNOWN_SERVER_ERROR")
+		if s := m.Status().Partitions[0]; s.Committed != -1 || s.Commits != 0 || s.CommitFailures == 0 {
+			r.Errorf("before the broker accepted: %+v", s)
+		}
+		accept.Store(true)
+		r.awaitCommit(0, 2)
+		r.awaitNotice(Recovered)
+		if s := m.Status().Partitions[0]; s.Committed != 2 || s.Commits != 2 { // the first is where the partition began
+			r.Errorf("after: %+v", s)
+		}
+	})
 }
 
 func TestStopCommitsNothingUnhandled(t *testing.T) {
-	r := fake(t, 1)
-	r.send(0, keys("a", 5)+" ! "+keys("b", 1000)+" !")
-	g := newGate("b4")
-	m := r.start(r.each(func(ctx context.Context, e codec.Event) error {
-		time.Sleep(5 * time.Millisecond)
-		return g.pass(ctx, e)
-	}))
-	<-g.reached
-	m.cancel()
-	g.open()
-	r.ok(m.wait())
-	r.expectCommit(0, 6)
-	r.ok(r.drain(r.each(nil)))
-	r.validate()
+	onFakeClock(t, 1, func(r *rig) {
+		r.send(0, keys("a", 5)+" ! "+keys("b", 1000)+" !")
+		g := newGate("b4")
+		m := r.start(r.each(func(ctx context.Context, e codec.Event) error {
+			return errors.Join(slowBy(5*time.Millisecond)(ctx, e), g.pass(ctx, e))
+		}))
+		<-g.reached
+		m.cancel()
+		g.open()
+		r.ok(m.wait())
+		r.expectCommit(0, 6)
+		r.ok(r.drain(r.each(nil)))
+		r.validate()
+	})
 }
 
 func TestTimedCheckpoints(t *testing.T) {
@@ -179,18 +180,19 @@ func failedFetch(req kmsg.Request, err *kerr.Error) kmsg.Response {
 
 // Before Kafka 2.1, a commit expires even while its group runs.
 func TestUnchangedCommitIsRenewed(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter = 50 * time.Millisecond
-	r.send(0, "a !")
-	want := testkafka.Commit{Offset: 2, Metadata: "another client's"}
-	testkafka.SetCommitted(t, r.broker, r.cfg.Group, r.topic, 0, want)
-	var commits atomic.Int32
-	r.intercept(kmsg.OffsetCommit, func(kmsg.Request) kmsg.Response { commits.Add(1); return nil })
-	r.start(r.each(nil))
-	r.eventually("two commits", func() bool { return commits.Load() >= 2 })
-	if got := testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0); got != want {
-		t.Errorf("the commit became %+v", got)
-	}
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter = 50 * time.Millisecond
+		r.send(0, "a !")
+		want := testkafka.Commit{Offset: 2, Metadata: "another client's"}
+		testkafka.SetCommitted(r, r.broker, r.cfg.Group, r.topic, 0, want)
+		var commits atomic.Int32
+		r.intercept(kmsg.OffsetCommit, func(kmsg.Request) kmsg.Response { commits.Add(1); return nil })
+		r.start(r.each(nil))
+		r.eventually("two commits", func() bool { return commits.Load() >= 2 })
+		if got := testkafka.Committed(r, r.broker, r.cfg.Group, r.topic, 0); got != want {
+			r.Errorf("the commit became %+v", got)
+		}
+	})
 }
 
 func TestOnePartitionsRefusedCommitHoldsUpNoOther(t *testing.T) {

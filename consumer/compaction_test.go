@@ -22,12 +22,16 @@ import (
 // compacted returns a rig for Debezium on a compacted topic that keeps deletes for a day. Its
 // first record is never replaced, or this broker would move the log's start, as Kafka does not.
 func compacted(t *testing.T, opts ...kfake.Opt) *rig {
-	t.Parallel()
-	r := newRig(t, testkafka.Fake(t, testkafka.Options{Fake: opts}), 1, map[string]string{"cleanup.policy": "compact"})
+	r := fake(t, 1, opts...)
+	r.useCompactedTopic()
+	return r
+}
+
+func (r *rig) useCompactedTopic() {
+	r.configureTopic(map[string]string{"cleanup.policy": "compact"})
 	r.use(debezium.JSON())
 	r.cfg.CheckpointEvery = time.Hour
 	r.debezium(72*time.Hour, "first")
-	return r
 }
 
 // debeziumRecords spells a script: x is a whole row, -x its delete and tombstone, and x~ an update that lacks a column.
@@ -135,19 +139,21 @@ func TestHoleUnderAnOlderCommitIsDatedByTheRecordBeforeIt(t *testing.T) {
 }
 
 func TestHoleBeforeAPatchIsLossEvenAfterARestart(t *testing.T) {
-	r := compacted(t)
-	r.catchUp(0)
-	r.debezium(0, "a b a~ c")
-	r.cluster.Compact()
-	r.cfg.CheckpointEvery, r.cfg.BatchEvents = time.Millisecond, 1
-	slow := r.buffered(func(string) error { time.Sleep(5 * time.Millisecond); return nil }) // so that a mark falls due after b
-	_ = failsWith[*DataLossError](r, r.drain(slow), "1-1", "update", "offset 3")
-	r.expectCommit(0, 3)
-	r.acceptOnce(r.each(nil), "1-1", "offset 3")
+	onFakeClock(t, 1, func(r *rig) {
+		r.useCompactedTopic()
+		r.catchUp(0)
+		r.debezium(0, "a b a~ c")
+		r.cluster.Compact()
+		r.cfg.CheckpointEvery, r.cfg.BatchEvents = time.Millisecond, 1
+		slow := r.buffered(func(string) error { time.Sleep(5 * time.Millisecond); return nil }) // so that a mark falls due after b
+		_ = failsWith[*DataLossError](r, r.drain(slow), "1-1", "update", "offset 3")
+		r.expectCommit(0, 3)
+		r.acceptOnce(r.each(nil), "1-1", "offset 3")
 
-	r.debezium(0, "d~") // with no hole before it
-	r.ok(r.drain(r.each(nil)))
-	r.expect("b a c d")
+		r.debezium(0, "d~") // with no hole before it
+		r.ok(r.drain(r.each(nil)))
+		r.expect("b a c d")
+	})
 }
 
 func TestHoleWhereKeysNameNoRowIsLoss(t *testing.T) {

@@ -65,17 +65,18 @@ func TestUntilEndWaitsForThePartitionsOfOtherMembers(t *testing.T) {
 
 // No commit can pass the last rows, so each member must learn in another way that the other is done.
 func TestUntilEndMembersSeeEachOthersEnds(t *testing.T) {
-	r := fake(t, 2)
-	r.cfg.UntilEnd, r.cfg.StopGrace = true, time.Minute
-	r.sendToAll(2, "! a")
-	g := newGate("a")
-	members := []*member{r.start(r.each(g.pass)), r.start(r.each(g.pass))}
-	r.eventually("a rebalance", func() bool { return members[0].Status().Member && members[1].Status().Member })
-	g.open()
-	for _, m := range members {
-		r.ok(m.wait())
-	}
-	if len(r.events()) < 2 {
-		t.Errorf("handled %s", names(r.events()))
-	}
+	onFakeClock(t, 2, func(r *rig) {
+		r.cfg.UntilEnd, r.cfg.StopGrace = true, time.Minute
+		r.sendToAll(2, "! a")
+		g := newGate("a")
+		members := []*member{r.start(r.each(g.pass)), r.start(r.each(g.pass))}
+		r.eventually("a rebalance", func() bool { return members[0].Status().Member && members[1].Status().Member })
+		g.open()
+		for _, m := range members {
+			r.ok(m.wait())
+		}
+		if len(r.events()) < 2 {
+			r.Errorf("handled %s", names(r.events()))
+		}
+	})
 }

@@ -142,26 +142,27 @@ func TestOutageIsWaitedOutAndMakesFewLetters(t *testing.T) {
 		"Forever":         {(*rig).each, 1, Forever, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := fake(t, int(c.partitions))
-			r.cfg.RetryFor, r.cfg.StallAfter = c.retryFor, time.Second
-			letters := r.countLetters()
-			r.sendToAll(c.partitions, keys("k", 50)+" !")
-			var up atomic.Bool
-			m := r.start(c.handler(r, func(context.Context, codec.Event) error {
-				if !up.Load() {
-					return errors.New("s3cret")
+			onFakeClock(t, int(c.partitions), func(r *rig) {
+				r.cfg.RetryFor, r.cfg.StallAfter = c.retryFor, time.Second
+				letters := r.countLetters()
+				r.sendToAll(c.partitions, keys("k", 50)+" !")
+				var up atomic.Bool
+				m := r.start(c.handler(r, func(context.Context, codec.Event) error {
+					if !up.Load() {
+						return errors.New("s3cret")
+					}
+					return nil
+				}))
+				r.awaitStall(m, SinkFailing, "retried")
+				r.expectCommit(0, -1)
+				up.Store(true)
+				for p := range c.partitions {
+					r.awaitCommit(p, 51)
 				}
-				return nil
-			}))
-			r.awaitStall(m, SinkFailing, "retried")
-			r.expectCommit(0, -1)
-			up.Store(true)
-			for p := range c.partitions {
-				r.awaitCommit(p, 51)
-			}
-			if n := int(letters.Load()); n != c.letters || len(r.events())+n != 50*int(c.partitions) {
-				t.Errorf("%d letters, and %d events", n, len(r.events()))
-			}
+				if n := int(letters.Load()); n != c.letters || len(r.events())+n != 50*int(c.partitions) {
+					r.Errorf("%d letters, and %d events", n, len(r.events()))
+				}
+			})
 		})
 	}
 }

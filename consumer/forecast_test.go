@@ -14,25 +14,25 @@ import (
 )
 
 func TestOpenTransactionIsAStallWhoseDataIsAtRisk(t *testing.T) {
-	r, old := fake(t, 1), time.Now().Add(-23*time.Hour)
-	r.cfg.StallAfter = 3 * time.Second
-	r.send(0, "a !")
-	end := r.transaction(old, "b")
-	r.sendAt(0, old, "c d !")
-	m := r.start(r.each(nil))
-	r.awaitStall(m, OpenTransaction, "offset 2", "4 offsets")
-	r.awaitNotice(RetentionRisk, "by age")
-	for _, s := range []PartitionStatus{m.Status().Partitions[0], r.report()[0]} {
-		if s.Lag != 4 || s.Idle || s.Forecast.Risk != RiskCritical || s.Stall.Cause != OpenTransaction {
-			t.Errorf("the status is %+v", s)
+	onFakeClock(t, 1, func(r *rig) {
+		old := time.Now().Add(-23 * time.Hour)
+		r.cfg.StallAfter = 3 * time.Second
+		r.send(0, "a !")
+		end := r.transaction(old, "b")
+		r.sendAt(0, old, "c d !")
+		m := r.start(r.each(nil))
+		r.awaitStall(m, OpenTransaction, "offset 2", "4 offsets")
+		r.awaitNotice(RetentionRisk, "by age")
+		for _, s := range []PartitionStatus{m.Status().Partitions[0], r.report()[0]} {
+			if s.Lag != 4 || s.Idle || s.Forecast.Risk != RiskCritical || s.Stall.Cause != OpenTransaction {
+				r.Errorf("the status is %+v", s)
+			}
 		}
-	}
-	if first := r.noticed(Stalled)[0]; first.Cause != OpenTransaction {
-		t.Errorf("it was first blamed on something else: %+v", first)
-	}
-	end(kgo.TryCommit)
-	r.await("a b c d")
-	r.eventually("no risk", func() bool { return m.Status().Partitions[0].Forecast.Risk == RiskNone })
+		r.expectFirstStall(OpenTransaction)
+		end(kgo.TryCommit)
+		r.await("a b c d")
+		r.eventually("no risk", func() bool { return m.Status().Partitions[0].Forecast.Risk == RiskNone })
+	})
 }
 
 // answerEmpty makes fetches succeed with no records, as slow tiered storage does, while active says so.
@@ -41,7 +41,7 @@ func (r *rig) answerEmpty(active func() bool) {
 		if !active() {
 			return nil
 		}
-		r.cluster.SleepControl(func() { time.Sleep(often) })
+		r.stallRequest(often)
 		resp := req.ResponseKind().(*kmsg.FetchResponse)
 		for _, t := range req.(*kmsg.FetchRequest).Topics {
 			resp.Topics = append(resp.Topics, kmsg.FetchResponseTopic{
@@ -53,41 +53,44 @@ func (r *rig) answerEmpty(active func() bool) {
 }
 
 func TestEmptyAnswerBelowTheEndIsUnknown(t *testing.T) {
-	r := fake(t, 1)
-	r.sendAt(0, time.Now().Add(-23*time.Hour), "a b !")
-	var warm atomic.Bool
-	r.answerEmpty(func() bool { return !warm.Load() })
-	for report, err := range Watch(t.Context(), r.cfg, often) {
-		r.ok(err)
-		s := report[0]
-		if warm.Swap(true) {
-			if s.Lag != 3 || s.Forecast.Risk != RiskCritical || s.Stall.Cause != "" {
-				t.Errorf("once the records came: %+v", s)
+	onFakeClock(t, 1, func(r *rig) {
+		r.sendAt(0, time.Now().Add(-23*time.Hour), "a b !")
+		var warm atomic.Bool
+		r.answerEmpty(func() bool { return !warm.Load() })
+		for report, err := range Watch(r.Context(), r.cfg, often) {
+			r.ok(err)
+			s := report[0]
+			if warm.Swap(true) {
+				if s.Lag != 3 || s.Forecast.Risk != RiskCritical || s.Stall.Cause != "" {
+					r.Errorf("once the records came: %+v", s)
+				}
+				break
 			}
-			break
+			if s.Lag != 3 || s.Forecast.Risk != RiskUnknown || s.Stall.Cause != BrokerSlow {
+				r.Errorf("with empty answers: %+v", s)
+			}
 		}
-		if s.Lag != 3 || s.Forecast.Risk != RiskUnknown || s.Stall.Cause != BrokerSlow {
-			t.Errorf("with empty answers: %+v", s)
-		}
-	}
+	})
 }
 
 func TestEmptyAnswersAreAStall(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter = time.Second
-	r.send(0, "a !")
-	r.answerEmpty(func() bool { return true })
-	r.awaitStall(r.start(r.each(nil)), BrokerSlow, "offsets 0-1")
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter = time.Second
+		r.send(0, "a !")
+		r.answerEmpty(func() bool { return true })
+		r.awaitStall(r.start(r.each(nil)), BrokerSlow, "offsets 0-1")
+	})
 }
 
 func TestEmptyAnswerDoesNotHideACheckpoint(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.Start = Latest()
-	r.send(0, "a ! b")
-	var fetches atomic.Int32
-	r.answerEmpty(func() bool { return fetches.Add(1) <= 2 })
-	r.ok(r.drain(r.each(nil)))
-	r.expect("b")
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.Start = Latest()
+		r.send(0, "a ! b")
+		var fetches atomic.Int32
+		r.answerEmpty(func() bool { return fetches.Add(1) <= 2 })
+		r.ok(r.drain(r.each(nil)))
+		r.expect("b")
+	})
 }
 
 func TestEachRetentionLimitStandsAlone(t *testing.T) {
@@ -109,48 +112,51 @@ func TestEachRetentionLimitStandsAlone(t *testing.T) {
 
 // The age of the lag is that of the record after the commit, and not of the checkpoint before it.
 func TestOldCheckpointDoesNotAgeANewRecord(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter = time.Second
-	r.sendAt(0, time.Now().Add(-11*time.Hour), "a !")
-	m := r.start(r.each(nil))
-	r.awaitCommit(0, 2)
-	r.sendAt(0, time.Now().Add(-time.Hour), "b")
-	r.eventually("the lag", func() bool { return m.Status().Partitions[0].LagTime.Round(time.Hour) == time.Hour })
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter = time.Second
+		r.sendAt(0, time.Now().Add(-11*time.Hour), "a !")
+		m := r.start(r.each(nil))
+		r.awaitCommit(0, 2)
+		r.sendAt(0, time.Now().Add(-time.Hour), "b")
+		r.eventually("the lag", func() bool { return m.Status().Partitions[0].LagTime.Round(time.Hour) == time.Hour })
+	})
 }
 
 // Each fetch ends in a checkpoint, so the record after the commit is always still on its way.
 func TestWarningComesWhileTheLinkIsTheLimit(t *testing.T) {
-	r := alone(t, 1)
-	r.cfg.StallAfter, r.cfg.Retention = 4*time.Second, Retention{Age: time.Hour, PartitionBytes: -1}
-	r.link().SetRate(1 << 20)
-	for i := range 15 {
-		at := time.Now().Add(-min(time.Duration(i), 1) * 59 * time.Minute) // the first, which is seen at once, is young
-		r.produce(0, codec.Record{Time: at, Value: []byte(mongoInsert("a", 1<<20))}, codec.Record{Time: at, Value: []byte(mongoRecord("!"))})
-	}
-	m := r.start(r.each(nil))
-	r.awaitNotice(RetentionRisk, "59 minutes behind")
-	if s := m.Status().Partitions[0]; s.Forecast.Risk != RiskCritical || s.Committed == 30 {
-		t.Errorf("the status is %+v", s)
-	}
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter, r.cfg.Retention = 4*time.Second, Retention{Age: time.Hour, PartitionBytes: -1}
+		r.link().SetRate(1 << 20)
+		for i := range 15 {
+			at := time.Now().Add(-min(time.Duration(i), 1) * 59 * time.Minute) // the first, which is seen at once, is young
+			r.produce(0, codec.Record{Time: at, Value: []byte(mongoInsert("a", 1<<20))}, codec.Record{Time: at, Value: []byte(mongoRecord("!"))})
+		}
+		m := r.start(r.each(nil))
+		r.awaitNotice(RetentionRisk, "59 minutes behind")
+		if s := m.Status().Partitions[0]; s.Forecast.Risk != RiskCritical || s.Committed == 30 {
+			r.Errorf("the status is %+v", s)
+		}
+	})
 }
 
 // Some transaction is open at every check, and none for long.
 func TestBusyTransactionalProducerIsNoRisk(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter = 4 * time.Second
-	r.sendAt(0, time.Now().Add(-23*time.Hour), "a !")
-	end := r.transaction(time.Now(), "b !")
-	m := r.start(r.each(nil))
-	r.awaitNotice(RetentionRisk)
-	r.eventually("no risk", func() bool {
-		next := r.transaction(time.Now(), "b !")
-		end(kgo.TryCommit)
-		end = next
-		return m.Status().Partitions[0].Forecast.Risk == RiskNone
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter = 4 * time.Second
+		r.sendAt(0, time.Now().Add(-23*time.Hour), "a !")
+		end := r.transaction(time.Now(), "b !")
+		m := r.start(r.each(nil))
+		r.awaitNotice(RetentionRisk)
+		r.eventually("no risk", func() bool {
+			next := r.transaction(time.Now(), "b !")
+			end(kgo.TryCommit)
+			end = next
+			return m.Status().Partitions[0].Forecast.Risk == RiskNone
+		})
+		if stalls := r.noticed(Stalled); len(stalls) > 0 {
+			r.Errorf("%+v", stalls)
+		}
 	})
-	if stalls := r.noticed(Stalled); len(stalls) > 0 {
-		t.Errorf("%+v", stalls)
-	}
 }
 
 func TestSizeOfTheLagIsThatOfAllItsRecords(t *testing.T) {
@@ -177,23 +183,24 @@ func TestSizeOfTheLagIsThatOfAllItsRecords(t *testing.T) {
 }
 
 func TestSlowAnswerAboutRetentionIsAwaited(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, testkafka.Fake(t, testkafka.Options{}), 1, map[string]string{"retention.ms": "3600000"})
-	r.sendAt(0, time.Now().Add(-57*time.Minute), "a")
-	answer := time.Now().Add(surveyTimeout + time.Second)
-	r.intercept(kmsg.DescribeConfigs, func(kmsg.Request) kmsg.Response {
-		r.cluster.SleepControl(func() { time.Sleep(time.Until(answer)) })
-		return nil
-	})
-	m := r.start(r.each(nil))
-	if s := r.report()[0]; s.Forecast.Risk != RiskCritical {
-		t.Errorf("the report is %+v", s)
-	}
-	r.eventually("the warning", func() bool {
-		s := m.Status().Partitions
-		if len(s) == 1 && s[0].Forecast.Risk == RiskNone {
-			t.Fatal("the format's limit was taken for the broker's")
+	onFakeClock(t, 1, func(r *rig) {
+		r.configureTopic(map[string]string{"retention.ms": "3600000"})
+		r.sendAt(0, time.Now().Add(-57*time.Minute), "a")
+		answer := time.Now().Add(surveyTimeout + time.Second)
+		r.intercept(kmsg.DescribeConfigs, func(kmsg.Request) kmsg.Response {
+			r.stallRequest(time.Until(answer))
+			return nil
+		})
+		m := r.start(r.each(nil))
+		if s := r.report()[0]; s.Forecast.Risk != RiskCritical {
+			r.Errorf("the report is %+v", s)
 		}
-		return len(s) == 1 && s[0].Forecast.Risk == RiskCritical
+		r.eventually("the warning", func() bool {
+			s := m.Status().Partitions
+			if len(s) == 1 && s[0].Forecast.Risk == RiskNone {
+				r.Fatal("the format's limit was taken for the broker's")
+			}
+			return len(s) == 1 && s[0].Forecast.Risk == RiskCritical
+		})
 	})
 }

@@ -78,7 +78,7 @@ func TestEachSystemSurvivesACrash(t *testing.T) {
 			}
 			calls := 0
 			crashing := r.buffered(func(string) error {
-				time.Sleep(2 * time.Millisecond)
+				time.Sleep(2 * time.Millisecond) // a slow sink, so that timed checkpoints fall due
 				if calls++; calls == 9 {
 					return errSink
 				}

@@ -146,20 +146,22 @@ func TestConfigErrorsNameTheField(t *testing.T) {
 }
 
 func TestOptionsCannotBreakAPromise(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()), kgo.AutoCommitInterval(100*time.Millisecond), kgo.ConsumeTopics(r.topic))
-	r.send(0, "a b")
-	m := r.start(r.each(nil))
-	r.await("a b")
-	settle()
-	m.stop()
-	r.expectCommit(0, -1)
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()), kgo.AutoCommitInterval(100*time.Millisecond), kgo.ConsumeTopics(r.topic))
+		r.send(0, "a b")
+		m := r.start(r.each(nil))
+		r.await("a b")
+		elapse(10 * time.Second)
+		m.stop()
+		r.expectCommit(0, -1)
+	})
 }
 
 func TestUnreachableBrokerMentionsTheNetwork(t *testing.T) {
-	r := fake(t, 1)
-	r.cluster.Close()
-	r.mentions(fmt.Sprint(r.start(r.each(nil)).wait()), "no broker is reachable", "private network", "region")
+	onFakeClock(t, 1, func(r *rig) {
+		r.cluster.Close()
+		r.mentions(fmt.Sprint(r.start(r.each(nil)).wait()), "no broker is reachable", "private network", "region")
+	})
 }
 
 func TestTLS(t *testing.T) {

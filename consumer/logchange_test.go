@@ -187,19 +187,20 @@ func (r *rig) recreate(script string) {
 
 // No fetch sees the topic missing, and this broker has no topic ids.
 func TestTopicRecreatedWhilePaused(t *testing.T) {
-	r := fake(t, 1, kafka26())
-	r.cfg.BufferBytes = 1
-	g := newGate("a")
-	r.send(0, "a")
-	m := r.start(r.each(g.pass))
-	<-g.reached
-	r.send(0, "b")
-	r.eventually("a full queue", func() bool { return m.Status().Partitions[0].QueuedBytes > 0 })
-	time.Sleep(1500 * time.Millisecond) // the fetch in flight ends, and the pause becomes a long one
-	r.recreate("w x y z !")
-	g.open()
-	_ = failsWith[*LogChangedError](r, m.wait(), "offset 1")
-	r.expect("a b")
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.BufferBytes = 1
+		g := newGate("a")
+		r.send(0, "a")
+		m := r.start(r.each(g.pass))
+		<-g.reached
+		r.send(0, "b")
+		r.eventually("a full queue", func() bool { return m.Status().Partitions[0].QueuedBytes > 0 })
+		elapse(1500 * time.Millisecond) // the fetch in flight ends, and the pause becomes a long one
+		r.recreate("w x y z !")
+		g.open()
+		_ = failsWith[*LogChangedError](r, m.wait(), "offset 1")
+		r.expect("a b")
+	}, kafka26())
 }
 
 func TestPurgeOfOnlyTheAnchoredRecordIsNoLoss(t *testing.T) {

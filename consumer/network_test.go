@@ -19,6 +19,7 @@ import (
 // link puts a simulated network between the consumer and its brokers.
 func (r *rig) link() *testkafka.Link {
 	link := testkafka.NewLink(r)
+	link.Dial = r.dial
 	r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, link.Opt())
 	return link
 }
@@ -30,45 +31,48 @@ func (r *rig) sendLarge(p int32, key string, size int) {
 // Each row takes longer than franz-go's deadline for a whole response.
 func TestLargeRowsCrossAThinLinkOnce(t *testing.T) {
 	const size, rows = 3 << 20, 4
-	r := fake(t, 2, kafka26())
-	link := r.link()
-	link.SetRate(2_000_000)
-	r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, kgo.RequestTimeoutOverhead(time.Second))
-	for i := range int32(rows) {
-		r.sendLarge(i%2, "a", size)
-		r.send(i%2, "!")
-	}
-	r.ok(r.drain(r.each(nil)))
-	r.expect("a a a a")
-	r.validate()
-	if got := link.Received(); got > rows*size*11/10 {
-		t.Errorf("%d bytes of rows took %d on the link", rows*size, got)
-	}
+	onFakeClock(t, 2, func(r *rig) {
+		link := r.link()
+		link.SetRate(2_000_000)
+		r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, kgo.RequestTimeoutOverhead(time.Second))
+		for i := range int32(rows) {
+			r.sendLarge(i%2, "a", size)
+			r.send(i%2, "!")
+		}
+		r.ok(r.drain(r.each(nil)))
+		r.expect("a a a a")
+		r.validate()
+		if got := link.Received(); got > rows*size*11/10 {
+			r.Errorf("%d bytes of rows took %d on the link", rows*size, got)
+		}
+	}, kafka26())
 }
 
 func TestBacklogCrossesAThinLink(t *testing.T) {
-	r := fake(t, 8)
-	r.link().SetRate(1_200_000)
-	for p := range int32(8) {
-		for range 40 {
-			r.sendLarge(p, "a", 15_000)
+	onFakeClock(t, 8, func(r *rig) {
+		r.link().SetRate(1_200_000)
+		for p := range int32(8) {
+			for range 40 {
+				r.sendLarge(p, "a", 15_000)
+			}
 		}
-	}
-	r.ok(r.drain(r.each(nil)))
-	r.expect(strings.TrimSpace(strings.Repeat("a ", 8*40)))
+		r.ok(r.drain(r.each(nil)))
+		r.expect(strings.TrimSpace(strings.Repeat("a ", 8*40)))
+	})
 }
 
 func TestLargeBatchIsNotStarvedByABusyNeighbour(t *testing.T) {
-	r := fake(t, 2)
-	r.link().SetRoundTrip(2 * often) // so that every fetch finds data in partition 0
-	r.cfg.StallAfter = 4 * time.Second
-	r.start(r.each(nil))
-	r.repeat(func() { r.send(0, "!") })
-	r.send(1, "a")
-	r.await("a")
-	r.eventually("the neighbour", func() bool { return r.committed(0) > 5 })
-	r.sendLarge(1, "large", 3<<20)
-	r.await("large")
+	onFakeClock(t, 2, func(r *rig) {
+		r.link().SetRoundTrip(2 * often) // so that every fetch finds data in partition 0
+		r.cfg.StallAfter = 4 * time.Second
+		r.start(r.each(nil))
+		r.repeat(func() { r.send(0, "!") })
+		r.send(1, "a")
+		r.await("a")
+		r.eventually("the neighbour", func() bool { return r.committed(0) > 5 })
+		r.sendLarge(1, "large", 3<<20)
+		r.await("large")
+	})
 }
 
 // throttle answers fetches as Kafka does over a quota, while active says so.
@@ -84,39 +88,41 @@ func (r *rig) throttle(active func() bool) {
 }
 
 func TestQuotaIsNamed(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.StallAfter = 3 * time.Second
-	var lifted atomic.Bool
-	r.throttle(func() bool { return !lifted.Load() })
-	r.send(0, "a !")
-	m := r.start(r.each(nil))
-	r.awaitStall(m, Throttled, "quota", "2 offsets")
-	if s := m.Status().Partitions[0]; s.Lag != 2 || s.Idle || s.Forecast.Risk != RiskUnknown || len(r.noticed(Stalled)) != 1 {
-		t.Errorf("the status is %+v, with the notices %+v", s, r.noticed(""))
-	}
-	lifted.Store(true)
-	r.await("a")
-	r.awaitNotice(Recovered)
+	onFakeClock(t, 1, func(r *rig) {
+		r.cfg.StallAfter = 3 * time.Second
+		var lifted atomic.Bool
+		r.throttle(func() bool { return !lifted.Load() })
+		r.send(0, "a !")
+		m := r.start(r.each(nil))
+		r.awaitStall(m, Throttled, "quota", "2 offsets")
+		if s := m.Status().Partitions[0]; s.Lag != 2 || s.Idle || s.Forecast.Risk != RiskUnknown || len(r.noticed(Stalled)) != 1 {
+			r.Errorf("the status is %+v, with the notices %+v", s, r.noticed(""))
+		}
+		lifted.Store(true)
+		r.await("a")
+		r.awaitNotice(Recovered)
+	})
 }
 
 func TestPartitionWithNoLeaderHoldsUpOnlyItself(t *testing.T) {
-	r := fake(t, 2)
-	r.cfg.StallAfter, r.cfg.UntilEnd, r.cfg.Start = time.Second, true, Latest()
-	r.sendAt(0, time.Now().Add(-time.Minute), "! a")
-	r.sendAt(1, time.Now().Add(-time.Minute), "old ! b")
-	fault := r.cluster.Fault(kfake.Fault{
-		Keys: []kmsg.Key{kmsg.ListOffsets, kmsg.Fetch}, Topic: r.topic, Partitions: []int32{1}, Err: kerr.LeaderNotAvailable, Count: -1,
+	onFakeClock(t, 2, func(r *rig) {
+		r.cfg.StallAfter, r.cfg.UntilEnd, r.cfg.Start = time.Second, true, Latest()
+		r.sendAt(0, time.Now().Add(-time.Minute), "! a")
+		r.sendAt(1, time.Now().Add(-time.Minute), "old ! b")
+		fault := r.cluster.Fault(kfake.Fault{
+			Keys: []kmsg.Key{kmsg.ListOffsets, kmsg.Fetch}, Topic: r.topic, Partitions: []int32{1}, Err: kerr.LeaderNotAvailable, Count: -1,
+		})
+		m := r.start(r.each(nil))
+		r.await("a")
+		r.awaitStall(m, NoLeader, r.topic+"/1")
+		if report := r.report(); report[0].Lag != 1 || report[0].Stall.Cause != "" || report[1].Stall.Cause != NoLeader || report[1].Forecast.Risk != RiskUnknown {
+			r.Errorf("the report is %+v", report)
+		}
+		r.send(1, "! c !") // written since Run began, so Latest must not skip it
+		fault.Remove()
+		r.ok(m.wait())
+		r.expect("b c")
 	})
-	m := r.start(r.each(nil))
-	r.await("a")
-	r.awaitStall(m, NoLeader, r.topic+"/1")
-	if report := r.report(); report[0].Lag != 1 || report[0].Stall.Cause != "" || report[1].Stall.Cause != NoLeader || report[1].Forecast.Risk != RiskUnknown {
-		t.Errorf("the report is %+v", report)
-	}
-	r.send(1, "! c !") // written since Run began, so Latest must not skip it
-	fault.Remove()
-	r.ok(m.wait())
-	r.expect("b c")
 }
 
 // countingHook is what kotel and kprom are to franz-go.
@@ -172,7 +178,7 @@ func TestBatchThatExpandsPastTheLimit(t *testing.T) {
 	r.sendLarge(0, "b", 500_000)
 	r.sendLarge(0, "c", 500_000)
 	testkafka.ProduceCompressed(r, r.broker, kgo.ZstdCompression(), testkafka.Records(r.topic, 0, mongoInsert("d", 20<<20))...)
-	slow := r.each(func(context.Context, codec.Event) error { settle(); return nil })
+	slow := r.each(slowBy(300 * time.Millisecond))
 	_ = failsWith[*DecodeError](r, r.drain(slow), "offset 4", "Limits.MessageBytes")
 	r.expect("a b c")
 	r.expectCommit(0, 2)

@@ -47,36 +47,37 @@ func TestCommitIsStableOverManyAssignments(t *testing.T) {
 }
 
 func TestEvictionDropsTheQueueAndReplays(t *testing.T) {
-	r := fake(t, 1)
-	r.send(0, "a ! b c ! d !")
-	g, back := newGate("b"), make(chan struct{})
-	var evicted atomic.Bool
-	r.intercept(kmsg.JoinGroup, func(kmsg.Request) kmsg.Response {
-		if evicted.Load() {
-			r.cluster.SleepControl(func() { <-back })
+	onFakeClock(t, 1, func(r *rig) {
+		r.send(0, "a ! b c ! d !")
+		g, back := newGate("b"), make(chan struct{})
+		var evicted atomic.Bool
+		r.intercept(kmsg.JoinGroup, func(kmsg.Request) kmsg.Response {
+			if evicted.Load() {
+				r.cluster.SleepControl(func() { <-back })
+			}
+			return nil
+		})
+		m := r.start(r.each(g.pass))
+		<-g.reached
+		r.awaitCommit(0, 2)
+		evicted.Store(true)
+		r.evict()
+		r.awaitNotice(Interrupted, "evicted")
+		if code, body := health(m); code != http.StatusServiceUnavailable || !strings.Contains(body, "not a member") {
+			r.Errorf("health is %d %s", code, body)
 		}
-		return nil
+		g.open()
+		elapse(time.Second)
+		r.expect("a")
+		r.expectCommit(0, 2)
+		close(back)
+		r.await("b c d")
+		r.awaitCommit(0, 7)
+		if code, _ := health(m); code != http.StatusOK {
+			r.Errorf("health is %d after rejoining", code)
+		}
+		r.validate()
 	})
-	m := r.start(r.each(g.pass))
-	<-g.reached
-	r.awaitCommit(0, 2)
-	evicted.Store(true)
-	r.evict()
-	r.awaitNotice(Interrupted, "evicted")
-	if code, body := health(m); code != http.StatusServiceUnavailable || !strings.Contains(body, "not a member") {
-		t.Errorf("health is %d %s", code, body)
-	}
-	g.open()
-	settle()
-	r.expect("a")
-	r.expectCommit(0, 2)
-	close(back)
-	r.await("b c d")
-	r.awaitCommit(0, 7)
-	if code, _ := health(m); code != http.StatusOK {
-		t.Errorf("health is %d after rejoining", code)
-	}
-	r.validate()
 }
 
 func health(m *member) (int, string) {
@@ -121,48 +122,50 @@ func TestFormerOwnerCannotCommit(t *testing.T) {
 
 // A commit that is being retried when its partition moves must not land in the next generation.
 func TestRetriedCommitDiesWithItsAssignment(t *testing.T) {
-	r := fake(t, 2)
-	r.cfg.StopGrace = 100 * time.Millisecond
-	var accept atomic.Bool
-	r.refuseCommits(func() bool { return !accept.Load() })
-	r.send(0, "a !")
-	r.send(1, "a !")
-	r.start(r.each(nil))
-	r.await("a a")
-	g := newGate("a")
-	second := r.start(r.each(g.pass))
-	<-g.reached
-	accept.Store(true)
-	moved := second.Status().Partitions[0].Partition.ID
-	r.awaitCommit(1-moved, 2)
-	time.Sleep(2 * time.Second) // the longest wait between tries
-	r.expectCommit(moved, -1)
-	g.open()
+	onFakeClock(t, 2, func(r *rig) {
+		r.cfg.StopGrace = 100 * time.Millisecond
+		var accept atomic.Bool
+		r.refuseCommits(func() bool { return !accept.Load() })
+		r.send(0, "a !")
+		r.send(1, "a !")
+		r.start(r.each(nil))
+		r.await("a a")
+		g := newGate("a")
+		second := r.start(r.each(g.pass))
+		<-g.reached
+		accept.Store(true)
+		moved := second.Status().Partitions[0].Partition.ID
+		r.awaitCommit(1-moved, 2)
+		elapse(10 * time.Second) // several times the longest wait between tries
+		r.expectCommit(moved, -1)
+		g.open()
+	})
 }
 
 func TestHungSinkKeepsMembershipAndOtherPartitions(t *testing.T) {
-	r := fake(t, 2)
-	r.cfg.SessionTimeout, r.cfg.BufferBytes = time.Second, 1<<20
-	g := newGate("hang")
-	r.send(0, "hang")
-	m := r.start(r.each(g.pass))
-	<-g.reached
-	for range 40 {
-		r.produce(0, codec.Record{Value: []byte(mongoInsert("a", 100_000))})
-		r.produce(1, codec.Record{Value: []byte(mongoInsert("b", 100_000))})
-	}
-	r.send(0, "!")
-	r.send(1, "!")
-	r.awaitCommit(1, 41)
-	time.Sleep(2 * r.cfg.SessionTimeout)
-	if queued := m.Status().Partitions[0].QueuedBytes; queued == 0 || queued > r.cfg.BufferBytes/2 {
-		t.Errorf("%d bytes are queued", queued)
-	}
-	g.open()
-	r.awaitCommit(0, 42)
-	if n := len(r.events()); n != 81 || len(r.noticed(Interrupted)) > 0 {
-		t.Errorf("%d events, and the notices %+v", n, r.noticed(""))
-	}
+	onFakeClock(t, 2, func(r *rig) {
+		r.cfg.SessionTimeout, r.cfg.BufferBytes = time.Second, 1<<20
+		g := newGate("hang")
+		r.send(0, "hang")
+		m := r.start(r.each(g.pass))
+		<-g.reached
+		for range 40 {
+			r.produce(0, codec.Record{Value: []byte(mongoInsert("a", 100_000))})
+			r.produce(1, codec.Record{Value: []byte(mongoInsert("b", 100_000))})
+		}
+		r.send(0, "!")
+		r.send(1, "!")
+		r.awaitCommit(1, 41)
+		elapse(5 * r.cfg.SessionTimeout)
+		if queued := m.Status().Partitions[0].QueuedBytes; queued == 0 || queued > r.cfg.BufferBytes/2 {
+			r.Errorf("%d bytes are queued", queued)
+		}
+		g.open()
+		r.awaitCommit(0, 42)
+		if n := len(r.events()); n != 81 || len(r.noticed(Interrupted)) > 0 {
+			r.Errorf("%d events, and the notices %+v", n, r.noticed(""))
+		}
+	})
 }
 
 func TestCallThatIgnoresItsContextCannotHangRun(t *testing.T) {

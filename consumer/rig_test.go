@@ -45,7 +45,8 @@ func TestMain(m *testing.M) {
 type rig struct {
 	*testing.T
 	broker  testkafka.Broker
-	cluster *kfake.Cluster // nil on a real broker
+	cluster *kfake.Cluster     // nil on a real broker
+	dial    testkafka.DialFunc // nil unless the broker is in memory
 	topic   string
 	cfg     Config
 	judge   *validator.Validator
@@ -79,7 +80,10 @@ func newRig(t *testing.T, b testkafka.Broker, partitions int, configs map[string
 	}
 	r.use(dts.MongoDB())
 	if f, ok := b.(*testkafka.FakeBroker); ok {
-		r.cluster = f.Cluster
+		r.cluster, r.dial = f.Cluster, f.Dial
+		if f.Dial != nil {
+			r.cfg.KafkaOptions = append(r.cfg.KafkaOptions, kgo.Dialer(f.Dial))
+		}
 		group := r.cfg.Group
 		r.intercept(kmsg.OffsetCommit, func(req kmsg.Request) kmsg.Response {
 			if commit := req.(*kmsg.OffsetCommitRequest); commit.Group == group {
@@ -91,6 +95,12 @@ func newRig(t *testing.T, b testkafka.Broker, partitions int, configs map[string
 		})
 	}
 	return r
+}
+
+// configureTopic moves the rig to a new topic of one partition, with these settings.
+func (r *rig) configureTopic(configs map[string]string) {
+	r.topic = testkafka.CreateTopic(r, r.broker, 1, configs)
+	r.cfg.Topics = []string{r.topic}
 }
 
 func (r *rig) use(f codec.Format) { r.cfg.Format, r.judge = f, validator.New(f) }
@@ -180,15 +190,12 @@ const patience = 40 * time.Second
 
 func (r *rig) eventually(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+	for deadline, tick := time.Now().Add(patience), time.Tick(5*time.Millisecond); !done(); <-tick {
 		if time.Now().After(deadline) {
 			r.Fatalf("gave up waiting for %s; handled %.200q; notices: %+v", what, names(r.events()), r.noticed(""))
 		}
 	}
 }
-
-// settle gives what must not happen the time to happen.
-func settle() { time.Sleep(300 * time.Millisecond) }
 
 func (r *rig) committed(p int32) int64 {
 	return testkafka.Committed(r, r.broker, r.cfg.Group, r.topic, p).Offset

@@ -161,8 +161,9 @@ func TestIdlePartitionLetsGoOfItsLastBatch(t *testing.T) {
 			testkafka.ProduceCompressed(r, r.broker, kgo.ZstdCompression(), records...)
 			m := r.start(Each(func(context.Context, codec.Event) error { return nil }))
 			r.eventually("the last row", func() bool { s := m.Status().Partitions; return len(s) == 1 && s[0].Position == 300 })
+			collections := time.Tick(often) // any more would starve the other tests
 			r.eventually("the batch to be freed", func() bool {
-				time.Sleep(often)
+				<-collections
 				runtime.GC()
 				return watcher.batch.Load().Value() == nil
 			})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -36,19 +35,14 @@ func (r *rig) awaitStall(m *member, cause Cause, mentions ...string) {
 	}
 }
 
-const often = 50 * time.Millisecond
-
-// repeat calls fn often, until the test ends.
-func (r *rig) repeat(fn func()) {
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		for tick := time.Tick(often); r.Context().Err() == nil; <-tick {
-			fn()
-		}
-	})
-	r.Cleanup(wg.Wait)
+func (r *rig) expectFirstStall(cause Cause) {
+	r.Helper()
+	if first := r.noticed(Stalled)[0]; first.Cause != cause {
+		r.Errorf("it was first blamed on something else: %+v", first)
+	}
 }
 
+// Package monitor tests the diagnosis. These show that it is given the facts.
 func TestEachStallIsNamed(t *testing.T) {
 	t.Parallel()
 	for cause, provoke := range map[Cause]func(*rig) (h Handler, mentions string){
@@ -71,16 +65,15 @@ func TestEachStallIsNamed(t *testing.T) {
 			// The checkpoint is overdue before the call is, and those that follow are queued behind it.
 			return r.each(func(ctx context.Context, e codec.Event) error {
 				if nameOf(e) == "b" {
-					done := time.After(r.cfg.StallAfter / 3)
 					r.send(0, "a ! ! !")
-					<-done
+					return slowBy(r.cfg.StallAfter/3)(ctx, e)
 				}
 				return newGate("a").pass(ctx, e)
 			}), "in one call"
 		},
 		SinkSlow: func(r *rig) (Handler, string) {
 			r.repeat(func() { r.send(0, "a b c !") })
-			return r.each(func(context.Context, codec.Event) error { time.Sleep(often); return nil }), "ByKey"
+			return r.each(slowBy(often)), "ByKey"
 		},
 		Unfinished: func(r *rig) (Handler, string) {
 			s := r.sql()
@@ -88,14 +81,6 @@ func TestEachStallIsNamed(t *testing.T) {
 			r.produce(0, s.encode(accounts.Insert(1, strings.Repeat("x", 1000)).On("a"))[0])
 			r.repeat(func() { s.play("b!") })
 			return r.each(nil), "offset 0 has waited"
-		},
-		DecoderBlocked: func(r *rig) (Handler, string) {
-			registry := registrytest.New(r)
-			registry.Fail(http.StatusBadGateway)
-			r.cfg.Format, r.cfg.CheckpointEvery = debezium.Avro(registry.URL()), time.Hour
-			r.cfg.DeadLetter = func(context.Context, Letter) error { r.Error("an outage was taken for a bad record"); return nil }
-			r.produce(0, codec.Record{Value: []byte{0, 0, 0, 0, 1}})
-			return r.each(nil), "502"
 		},
 		NotInGroup: func(r *rig) (Handler, string) {
 			r.intercept(kmsg.JoinGroup, func(req kmsg.Request) kmsg.Response {
@@ -111,55 +96,68 @@ func TestEachStallIsNamed(t *testing.T) {
 		},
 	} {
 		t.Run(string(cause), func(t *testing.T) {
-			r := fake(t, 1)
-			r.cfg.StallAfter = 1500 * time.Millisecond
-			h, mentions := provoke(r)
-			r.awaitStall(r.start(h), cause, mentions)
-			if first := r.noticed(Stalled)[0]; first.Cause != cause {
-				t.Errorf("it was first blamed on something else: %+v", first)
-			}
+			onFakeClock(t, 1, func(r *rig) {
+				r.cfg.StallAfter = 1500 * time.Millisecond
+				h, mentions := provoke(r)
+				r.awaitStall(r.start(h), cause, mentions)
+				r.expectFirstStall(cause)
+			})
 		})
 	}
 }
 
+func TestRegistryOutageBlocksTheDecoder(t *testing.T) {
+	r := fake(t, 1)
+	registry := registrytest.New(r)
+	registry.Fail(http.StatusBadGateway)
+	r.cfg.Format, r.cfg.CheckpointEvery, r.cfg.StallAfter = debezium.Avro(registry.URL()), time.Hour, 1500*time.Millisecond
+	r.cfg.DeadLetter = func(context.Context, Letter) error { r.Error("an outage was taken for a bad record"); return nil }
+	r.produce(0, codec.Record{Value: []byte{0, 0, 0, 0, 1}})
+	r.awaitStall(r.start(r.each(nil)), DecoderBlocked, "502")
+	r.expectFirstStall(DecoderBlocked)
+}
+
 // Rows of other tables go on while one region holds TiCDC's watermark back.
 func TestStuckResolvedTimestampIsTheProducersStall(t *testing.T) {
-	r := fake(t, 1)
-	r.use(ticdc.Open())
-	r.cfg.StallAfter = time.Second
-	r.ticdc(0, "w5")
-	r.repeat(func() { r.ticdc(0, "a9") })
-	r.awaitStall(r.start(r.each(nil)), ProducerStalled, "checkpoints stopped")
+	onFakeClock(t, 1, func(r *rig) {
+		r.use(ticdc.Open())
+		r.cfg.StallAfter = time.Second
+		r.ticdc(0, "w5")
+		r.repeat(func() { r.ticdc(0, "a9") })
+		r.awaitStall(r.start(r.each(nil)), ProducerStalled, "checkpoints stopped")
+	})
 }
 
 func TestMissingWatermarksNameTheOption(t *testing.T) {
-	r := fake(t, 1)
-	r.use(ticdc.CanalJSON())
-	r.cfg.StallAfter = time.Second
-	r.produce(0, codec.Record{Value: []byte(`{"isDdl":true,"sql":"DROP TABLE t"}`)})
-	r.awaitStall(r.start(r.each(nil)), NoCheckpoints, "enable-tidb-extension=true")
+	onFakeClock(t, 1, func(r *rig) {
+		r.use(ticdc.CanalJSON())
+		r.cfg.StallAfter = time.Second
+		r.produce(0, codec.Record{Value: []byte(`{"isDdl":true,"sql":"DROP TABLE t"}`)})
+		r.awaitStall(r.start(r.each(nil)), NoCheckpoints, "enable-tidb-extension=true")
+	})
 }
 
 func TestHealthyConsumerRaisesNoNotice(t *testing.T) {
-	r := fake(t, 2)
-	s := r.sql()
-	idle := dtswire.NewEncoder(dtswire.Protobuf)
-	r.cfg.StallAfter = 2500 * time.Millisecond
-	r.repeat(func() {
-		s.send(accounts.Insert(1, "").At(time.Now()), dtswire.Checkpoint().At(time.Now()))
-		records, _ := idle.Encode(dtswire.Checkpoint().At(time.Now().Add(-time.Minute)))
-		r.produce(1, records...)
+	onFakeClock(t, 2, func(r *rig) {
+		s := r.sql()
+		idle := dtswire.NewEncoder(dtswire.Protobuf)
+		r.cfg.StallAfter = 2500 * time.Millisecond
+		r.repeat(func() {
+			s.send(accounts.Insert(1, "").At(time.Now()), dtswire.Checkpoint().At(time.Now()))
+			records, _ := idle.Encode(dtswire.Checkpoint().At(time.Now().Add(-time.Minute)))
+			r.produce(1, records...)
+		})
+		m := r.start(r.each(nil))
+		elapse(5 * r.cfg.StallAfter)
+		r.eventually("an idle partition", func() bool { return m.Status().Partitions[1].Idle })
+		status := m.Status()
+		if busy := status.Partitions[0]; busy.Idle || busy.Events == 0 || busy.Commits == 0 || busy.Forecast.Risk != RiskNone || status.Laggard.ID != 1 {
+			r.Errorf("the status is %+v", status)
+		}
+		if notices := r.noticed(""); len(notices) > 0 {
+			r.Errorf("%+v", notices)
+		}
 	})
-	m := r.start(r.each(nil))
-	time.Sleep(2*r.cfg.StallAfter + time.Second)
-	r.eventually("an idle partition", func() bool { return m.Status().Partitions[1].Idle })
-	status := m.Status()
-	if busy := status.Partitions[0]; busy.Idle || busy.Events == 0 || busy.Commits == 0 || busy.Forecast.Risk != RiskNone || status.Laggard.ID != 1 {
-		t.Errorf("the status is %+v", status)
-	}
-	if notices := r.noticed(""); len(notices) > 0 {
-		t.Errorf("%+v", notices)
-	}
 }
 
 func TestRetentionBySize(t *testing.T) {

@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -50,7 +49,9 @@ func commitsOnlyAtCheckpoints(r *rig) {
 	m := r.start(r.each(nil))
 	r.send(0, "a b")
 	r.await("a b")
-	settle()
+	r.eventually("an idle reader", func() bool { s := m.Status().Partitions; return len(s) == 3 && s[0].Position == 2 })
+	r.send(1, "!")
+	r.awaitCommit(1, 1) // whatever partition 0 had offered would have gone with this, or before it
 	r.expectCommit(0, -1)
 	r.send(0, "! c ?")
 	r.await("c ?")
@@ -144,7 +145,7 @@ func oldRecords(r *rig) {
 func invalidated(r *rig) {
 	r.send(0, "a ! b @dropDatabase @invalidate ! !")
 	r.send(1, keys("c", 50)+" !")
-	slow := r.each(func(context.Context, codec.Event) error { time.Sleep(2 * time.Millisecond); return nil })
+	slow := r.each(slowBy(2 * time.Millisecond))
 	for _, want := range []int{3 + 50, 2} {
 		if dead := failsWith[*InvalidatedError](r, r.start(slow).wait(), "reset the DTS task and select its objects again"); dead.Offset != 4 {
 			r.Errorf("died at %d", dead.Offset)
@@ -271,7 +272,7 @@ func seekMoves(r *rig) {
 
 func scaling(r *rig) {
 	r.cfg.BufferBytes = 1
-	slow := r.each(func(context.Context, codec.Event) error { time.Sleep(time.Millisecond); return nil })
+	slow := r.each(slowBy(time.Millisecond))
 	rounds := int64(0)
 	advance := func() {
 		rounds++

@@ -205,14 +205,15 @@ func TestMetrics(t *testing.T) {
 		done <- run(ctx, strings.Fields("consume --group g --metrics-addr "+free.Listener.Addr().String()+" "+at), nil, io.Discard, io.Discard)
 	}()
 	for path, want := range map[string]string{"/healthz": "ok", "/metrics": `milepost_committed_offset{group="g",partition="0",topic="changes"} 2`} {
-		for body := []byte{}; !bytes.Contains(body, []byte(want)); time.Sleep(10 * time.Millisecond) {
-			if resp, err := http.Get(free.URL + path); err == nil {
-				body, _ = io.ReadAll(resp.Body)
-				_ = resp.Body.Close()
-			} else if ctx.Err() != nil {
-				t.Fatalf("%s gave %s", path, body)
+		eventually(t, path+" shows "+want, func() bool {
+			resp, err := http.Get(free.URL + path)
+			if err != nil {
+				return false
 			}
-		}
+			defer func() { _ = resp.Body.Close() }()
+			body, _ := io.ReadAll(resp.Body)
+			return bytes.Contains(body, []byte(want))
+		})
 	}
 	if stop(); <-done != exitOK {
 		t.Error("a stop is no failure")

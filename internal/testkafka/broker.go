@@ -44,6 +44,10 @@ type Options struct {
 	// Fake is applied to the in-process broker, after this package's settings.
 	Fake []kfake.Opt
 
+	// InMemory makes [Fake] use no sockets, so that it can run under testing/synctest.
+	// Its clients must dial with [FakeBroker.Dial], as those of [Broker.ClientOpts] do.
+	InMemory bool
+
 	// Properties overrides server.properties on a private Apache Kafka.
 	// [Each] refuses it, since its brokers are shared.
 	Properties map[string]string
@@ -93,18 +97,24 @@ type endpoint struct {
 	kind              Kind
 	addrs             []string
 	admin, restricted User
+	dial              DialFunc // nil for franz-go's own
 	client            *kgo.Client
 }
 
 func connect(tb testing.TB, kind Kind, sasl bool, addrs ...string) *endpoint {
 	tb.Helper()
-	e := &endpoint{kind: kind, addrs: addrs}
+	return (&endpoint{kind: kind, addrs: addrs}).open(tb, sasl)
+}
+
+// open gives e its users and its client.
+func (e *endpoint) open(tb testing.TB, sasl bool) *endpoint {
+	tb.Helper()
 	if sasl {
 		e.admin, e.restricted = admin, restricted
 	}
 	client, err := newClient(e.ClientOpts()...)
 	if err != nil {
-		tb.Fatalf("client for %s: %v", kind, err)
+		tb.Fatalf("client for %s: %v", e.kind, err)
 	}
 	tb.Cleanup(client.Close)
 	e.client = client
@@ -118,7 +128,11 @@ func (e *endpoint) Restricted() User    { return e.restricted }
 func (e *endpoint) Client() *kgo.Client { return e.client }
 
 func (e *endpoint) ClientOpts() []kgo.Opt {
-	return append(e.admin.Opts(), kgo.SeedBrokers(e.Addrs()...))
+	opts := append(e.admin.Opts(), kgo.SeedBrokers(e.Addrs()...))
+	if e.dial != nil {
+		opts = append(opts, kgo.Dialer(e.dial))
+	}
+	return opts
 }
 
 func newClient(opts ...kgo.Opt) (*kgo.Client, error) {

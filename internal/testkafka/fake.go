@@ -14,6 +14,9 @@ type FakeBroker struct {
 
 	// Cluster injects faults. They reach this package's helpers too.
 	Cluster *kfake.Cluster
+
+	// Dial reaches a broker that is [Options.InMemory]. It is nil for any other.
+	Dial DialFunc
 }
 
 // Fake starts a private in-process broker, which stops when the test ends.
@@ -33,12 +36,18 @@ func Fake(tb testing.TB, o Options) *FakeBroker {
 				readAll(kmsg.ACLResourceTypeTopic), readAll(kmsg.ACLResourceTypeGroup)),
 		)
 	}
+	var dial DialFunc
+	if o.InMemory {
+		network := new(memoryNetwork)
+		dial, opts = network.dial, append(opts, kfake.ListenFn(network.listen))
+	}
 	cluster, err := kfake.NewCluster(append(opts, o.Fake...)...)
 	if err != nil {
 		tb.Fatalf("start kfake: %v", err)
 	}
 	tb.Cleanup(cluster.Close)
-	return &FakeBroker{Broker: connect(tb, KindFake, o.SASL, cluster.ListenAddrs()...), Cluster: cluster}
+	e := &endpoint{kind: KindFake, addrs: cluster.ListenAddrs(), dial: dial}
+	return &FakeBroker{Broker: e.open(tb, o.SASL), Cluster: cluster, Dial: dial}
 }
 
 // readAll allows Read, which implies Describe, on every resource of a type.

@@ -26,6 +26,9 @@ const (
 // bandwidth and counters. It runs inside the client's process, and does not
 // support TLS. Its methods are safe for concurrent use.
 type Link struct {
+	// Dial reaches the brokers. Set it before the link is used; nil opens sockets.
+	Dial DialFunc
+
 	ctx context.Context // ends at the test's cleanup
 
 	roundTrip, rate    atomic.Int64
@@ -71,7 +74,11 @@ func (l *Link) dial(ctx context.Context, network, addr string) (net.Conn, error)
 	if err := sleepUntil(ctx, time.Now().Add(time.Duration(l.roundTrip.Load()))); err != nil {
 		return nil, err
 	}
-	broker, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, addr)
+	dial := l.Dial
+	if dial == nil {
+		dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
+	broker, err := dial(ctx, network, addr)
 	if err != nil {
 		return nil, err
 	}
