@@ -93,14 +93,14 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 		if err != nil && (cause == nil || ctx.Err() == nil) {
 			cause = err
 		}
-		if refused(err) && time.Since(began) > refusalGrace {
+		if looksMisconfigured(err) && time.Since(began) > refusalGrace {
 			return backoff.Permanent(err)
 		}
 		return err
 	})
 	if err != nil {
 		client.Close()
-		return nil, nil, cmp.Or(ctx.Err(), c.explain(cause))
+		return nil, nil, cmp.Or(ctx.Err(), c.explainConnectError(cause))
 	}
 	return client, bounds, nil
 }
@@ -142,7 +142,8 @@ func refuseOptions(client *kgo.Client) error {
 	return nil
 }
 
-func refused(err error) bool {
+// looksMisconfigured reports a failure that a wrong topic, login or TLS setting would give.
+func looksMisconfigured(err error) bool {
 	return errors.Is(err, kerr.UnknownTopicOrPartition) || hungUp(err) || badTLS(err)
 }
 
@@ -157,8 +158,8 @@ func badTLS(err error) bool {
 	return certificate || header
 }
 
-// explain says what to check after a failure to connect.
-func (c *Config) explain(err error) error {
+// explainConnectError says what to check after a failure to connect.
+func (c *Config) explainConnectError(err error) error {
 	brokers := strings.Join(c.Brokers, ", ")
 	switch _, topic := errors.AsType[*kafka.TopicError](err); {
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):

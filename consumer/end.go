@@ -25,8 +25,8 @@ const (
 func (r *run) invalidate(ctx context.Context, dead *InvalidatedError) {
 	defer r.checkFinished()
 	r.mu.Lock()
-	first := r.dead == nil
-	r.dead = cmp.Or(r.dead, dead)
+	first := r.invalidated == nil
+	r.invalidated = cmp.Or(r.invalidated, dead)
 	r.mu.Unlock()
 	if !first || r.cfg.UntilEnd {
 		return
@@ -53,7 +53,7 @@ func (r *run) setEnd(p *partition) {
 func (r *run) fallShort(p Partition, why error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.short = cmp.Or(r.short, fmt.Errorf("%v: %w: %w", p, ErrEndNotReached, why))
+	r.endErr = cmp.Or(r.endErr, fmt.Errorf("%v: %w: %w", p, ErrEndNotReached, why))
 }
 
 // checkFinished ends the run once it has reached its ends. It must follow whatever may
@@ -61,7 +61,7 @@ func (r *run) fallShort(p Partition, why error) {
 func (r *run) checkFinished() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if others, done := r.unowned(); done && (r.dead != nil || len(others) == 0) {
+	if others, done := r.leftToOthers(); done && (r.invalidated != nil || len(others) == 0) {
 		r.finish()
 	}
 }
@@ -72,8 +72,8 @@ func (r *run) finish() {
 	r.cancel()
 }
 
-// unowned reports whether every partition of this member has finished, and if so lists the others. It needs r.mu.
-func (r *run) unowned() (others []Partition, done bool) {
+// leftToOthers lists the partitions of other members, once all of this one's have finished. It needs r.mu.
+func (r *run) leftToOthers() (others []Partition, done bool) {
 	if r.ends == nil || !r.member {
 		return nil, false
 	}
@@ -112,24 +112,24 @@ func (r *run) awaitOthers() {
 		case <-time.After(askOthersEvery):
 		}
 		r.mu.Lock()
-		others, done := r.unowned()
-		settled := r.changed
+		others, done := r.leftToOthers()
+		reassigned := r.reassigned
 		r.mu.Unlock()
-		if !done || time.Since(settled) < handoverTimeout {
+		if !done || time.Since(reassigned) < handoverTimeout {
 			progressed = time.Now()
 			continue
 		}
-		behind, sum, err := r.behind(others)
+		behind, sum, err := r.shortOfEnd(others)
 		if err == nil && sum != reached {
 			reached, progressed = sum, time.Now()
 		}
 		r.mu.Lock()
 		switch {
-		case r.ctx.Err() != nil || !r.changed.Equal(settled):
+		case r.ctx.Err() != nil || !r.reassigned.Equal(reassigned):
 		case err == nil && len(behind) == 0:
 			r.finish()
 		case time.Since(progressed) > r.cfg.StallAfter+r.cfg.SessionTimeout:
-			r.short = cmp.Or(r.short, fmt.Errorf("%w: %w", ErrEndNotReached, cmp.Or(err, fmt.Errorf(
+			r.endErr = cmp.Or(r.endErr, fmt.Errorf("%w: %w", ErrEndNotReached, cmp.Or(err, fmt.Errorf(
 				"other members of group %q keep %d partitions, such as %v, and their commits have stopped short of it", r.cfg.Group, len(behind), behind[:min(len(behind), 3)]))))
 			r.finish()
 		}
@@ -137,8 +137,8 @@ func (r *run) awaitOthers() {
 	}
 }
 
-// behind returns the partitions whose commits do not show their ends, and the sum of what those show.
-func (r *run) behind(partitions []Partition) (behind []Partition, sum int64, err error) {
+// shortOfEnd returns the partitions whose commits do not show their ends, and the sum of what those show.
+func (r *run) shortOfEnd(partitions []Partition) (behind []Partition, sum int64, err error) {
 	marks, err := r.groupMarks(r.ctx, time.Now())
 	if err != nil {
 		return nil, 0, err
@@ -168,14 +168,14 @@ func (r *run) outcome() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.dead != nil && r.err != nil:
-		return errors.Join(r.dead, r.err)
-	case r.dead != nil:
-		return r.dead
+	case r.invalidated != nil && r.err != nil:
+		return errors.Join(r.invalidated, r.err)
+	case r.invalidated != nil:
+		return r.invalidated
 	case r.err != nil:
 		return r.err
-	case r.short == nil && r.cfg.UntilEnd && !r.finished:
+	case r.endErr == nil && r.cfg.UntilEnd && !r.finished:
 		return fmt.Errorf("%w: %w", ErrEndNotReached, r.caller.Err())
 	}
-	return r.short
+	return r.endErr
 }

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 )
@@ -79,4 +80,28 @@ func TestUntilEndMembersSeeEachOthersEnds(t *testing.T) {
 			r.Errorf("handled %s", names(r.events()))
 		}
 	})
+}
+
+// No partition finishes after the rebalance, so the rebalance itself must end the run.
+func TestInvalidatedRunEndsOnceItsLastBusyPartitionIsTakenAway(t *testing.T) {
+	t.Parallel()
+	for busy := range int32(2) { // the group may move either
+		t.Run(fmt.Sprint(busy), func(t *testing.T) {
+			onFakeClock(t, 2, func(r *rig) {
+				r.cfg.StopGrace = time.Second
+				r.send(busy, "a")
+				r.send(1-busy, "@invalidate")
+				g := newGate("a")
+				first := r.start(r.each(g.pass))
+				<-g.reached
+				elapse(time.Second)
+				r.start(r.each(g.pass))
+				r.eventually("a partition to move", func() bool { return len(first.Status().Partitions) < 2 })
+				if kept := first.Status().Partitions; len(kept) == 1 && kept[0].Partition.ID == busy {
+					g.open()
+				}
+				_ = failsWith[*InvalidatedError](r, first.wait())
+			})
+		})
+	}
 }

@@ -30,8 +30,8 @@ func (c *Config) groupOptions() []kgo.Opt {
 	}
 }
 
-// callbacks are never called concurrently.
-func (r *run) callbacks() []kgo.Opt {
+// groupCallbacks are never called concurrently.
+func (r *run) groupCallbacks() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.OnPartitionsAssigned(func(_ context.Context, client *kgo.Client, added map[string][]int32) {
 			member, _ := client.GroupMetadata()
@@ -111,7 +111,7 @@ func (r *run) assign(member string, added []Partition) {
 		clear(r.aligners)
 	}
 	if r.grouped || !r.member {
-		r.member, r.changed, r.groupErr = true, time.Now(), nil
+		r.member, r.reassigned, r.groupErr = true, time.Now(), nil
 	}
 	for _, id := range added {
 		if r.owned[id] != nil {
@@ -142,7 +142,7 @@ func (r *run) disown(ids []Partition) []*partition {
 			delete(r.owned, id)
 		}
 	}
-	r.changed = time.Now()
+	r.reassigned = time.Now()
 	return gone
 }
 
@@ -168,7 +168,7 @@ func (r *run) lose() {
 	lost := slices.Collect(maps.Values(r.owned))
 	clear(r.owned)
 	if r.member {
-		r.member, r.changed = false, time.Now()
+		r.member, r.reassigned = false, time.Now()
 	}
 	r.mu.Unlock()
 	for _, p := range lost {

@@ -53,7 +53,7 @@ func (r *run) watchStalls() {
 
 		r.mu.Lock()
 		was, stall := r.stall, publicStall(monitor.DiagnoseMember(settings, monitor.Membership{
-			At: now, Member: r.member, Since: r.changed, GroupErr: r.groupErr, BrokerErr: r.brokerErr,
+			At: now, Member: r.member, Since: r.reassigned, GroupErr: r.groupErr, BrokerErr: r.brokerErr,
 		}))
 		r.stall = stall
 		r.mu.Unlock()

@@ -12,8 +12,8 @@ import (
 
 // This file repeats requests to the brokers: after a failure, or to keep an answer fresh.
 
-// ask retries a request from outside the group for a while, and gives its last failure.
-func (c *Config) ask(ctx context.Context, request func(context.Context) error) error {
+// retryForAWhile repeats a request for as long as a start may take, and gives its last failure.
+func (c *Config) retryForAWhile(ctx context.Context, request func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	var cause error

@@ -16,7 +16,7 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// shutdownTimeout bounds each wait on the broker, or on a cancelled call, at a stop.
+// shutdownTimeout bounds each wait at a stop: for the last commit, for leaving the group, and for a cancelled call.
 const shutdownTimeout = 5 * time.Second
 
 // run is one call of Run or Tail.
@@ -46,26 +46,26 @@ type run struct {
 	streak   streak       // of all partitions
 	ddlNoted sync.Map     // topics that have had their UnalignedDDL notice
 
-	mu        sync.Mutex
-	err       error
-	dead      *InvalidatedError
-	ends      map[kafka.Partition]kafka.Answer[kafka.Bounds] // where to finish; nil to go on for ever
-	finished  bool                                           // it ended by itself, with nothing more to reach
-	short     error                                          // why some partition could not reach its end
-	others    groupMarks                                     // as last read, for the changes that other members have seen
-	owned     map[Partition]*partition
-	latest    map[Partition]*partition // each one's last assignment, which may still be closing
-	aligners  map[string]*aligner
-	member    bool      // the group has given an assignment, and not taken it away
-	changed   time.Time // when member or owned last did
-	stall     Stall     // of the whole run
-	groupErr  error     // why joining last failed
-	brokerErr error     // why the brokers do not answer now
+	mu          sync.Mutex
+	err         error
+	invalidated *InvalidatedError
+	ends        map[kafka.Partition]kafka.Answer[kafka.Bounds] // where to finish; nil to go on for ever
+	finished    bool                                           // it ended by itself, with nothing more to reach
+	endErr      error                                          // why some partition could not reach its end
+	others      groupMarks                                     // as last read, for the changes that other members have seen
+	owned       map[Partition]*partition
+	latest      map[Partition]*partition // each one's last assignment, which may still be closing
+	aligners    map[string]*aligner
+	member      bool      // the group has given an assignment, and not taken it away
+	reassigned  time.Time // when member or owned last changed
+	stall       Stall     // of the whole run
+	groupErr    error     // why joining last failed
+	brokerErr   error     // why the brokers do not answer now
 }
 
 func newRun(ctx context.Context, cfg *Config, h Handler, grouped bool) *run {
 	r := &run{
-		cfg: cfg, handler: h, grouped: grouped, began: time.Now(), changed: time.Now(), surveyed: make(chan struct{}),
+		cfg: cfg, handler: h, grouped: grouped, began: time.Now(), reassigned: time.Now(), surveyed: make(chan struct{}),
 		owned: map[Partition]*partition{}, latest: map[Partition]*partition{}, aligners: map[string]*aligner{},
 	}
 	r.caller, r.notices, r.group.turn = ctx, newNotifier(cfg, r.end), make(chan struct{}, 1)
@@ -80,7 +80,7 @@ func (r *run) run() error {
 	}
 	var extra []kgo.Opt
 	if r.grouped {
-		extra = append(r.cfg.groupOptions(), r.callbacks()...)
+		extra = append(r.cfg.groupOptions(), r.groupCallbacks()...)
 	}
 	client, bounds, err := r.cfg.connect(r.ctx, extra...)
 	if err != nil {

@@ -49,7 +49,7 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 
 	all := client.Partitions(c.Topics...)
 	var commits map[kafka.Partition]kafka.Commit
-	if err := c.ask(ctx, func(ctx context.Context) error {
+	if err := c.retryForAWhile(ctx, func(ctx context.Context) error {
 		// The broker checks again at the commit, so a refusal to describe the group is no risk.
 		members, err := client.Members(ctx, c.Group)
 		if members > 0 {
@@ -82,7 +82,7 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 	if !confirm(slices.Clone(plan)) {
 		return nil
 	}
-	return c.ask(ctx, func(ctx context.Context) error {
+	return c.retryForAWhile(ctx, func(ctx context.Context) error {
 		for p, err := range client.Commit(ctx, c.Group, kafka.Outsider, commits) {
 			if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
 				return backoff.Permanent(fmt.Errorf("%w; stop them first", ErrGroupActive))
@@ -95,7 +95,7 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 
 func (c *Config) planMove(ctx context.Context, client *kafka.Client, p Partition, commit int64, to Start) (Move, checkpoint.Mark, error) {
 	var log kafka.Bounds
-	if err := c.ask(ctx, func(ctx context.Context) (err error) {
+	if err := c.retryForAWhile(ctx, func(ctx context.Context) (err error) {
 		if log, err = client.Bounds(ctx, kafka.Partition(p)); err != nil {
 			return fmt.Errorf("%v: %w", p, err)
 		}

@@ -76,7 +76,7 @@ func (t *topicSettings) compaction(topic string) kafka.Retention {
 
 // askCompaction makes sure that settings which are not known are hidden, and not just late.
 func (t *topicSettings) askCompaction(ctx context.Context, topic string) kafka.Retention {
-	_ = t.cfg.ask(ctx, func(ctx context.Context) error { // what cannot be had stays unknown
+	_ = t.cfg.retryForAWhile(ctx, func(ctx context.Context) error { // what cannot be had stays unknown
 		retentions, err := t.client.Retentions(ctx, topic)
 		t.mu.Lock()
 		defer t.mu.Unlock()

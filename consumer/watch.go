@@ -56,7 +56,7 @@ func Watch(ctx context.Context, cfg Config, interval time.Duration) iter.Seq2[[]
 func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 	var all []kafka.Partition
 	var commits map[kafka.Partition]kafka.Commit
-	if err := s.cfg.ask(ctx, func(ctx context.Context) (err error) {
+	if err := s.cfg.retryForAWhile(ctx, func(ctx context.Context) (err error) {
 		if err = s.client.Refresh(ctx, s.cfg.Topics...); err == nil {
 			all = s.client.Partitions(s.cfg.Topics...)
 			commits, err = s.client.Commits(ctx, s.cfg.Group, all...)

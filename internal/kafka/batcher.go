@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// gatherFor is how long a question waits for others to share its request.
-const gatherFor = 2 * time.Millisecond
+// gatherDelay is how long a question waits for others to share its request.
+const gatherDelay = 2 * time.Millisecond
 
 type none = struct{}
 
@@ -30,8 +30,8 @@ var errAskAgain = errors.New("the response had no room for this partition")
 type batcher[Lane, Q comparable, A any] struct {
 	c *Client
 	// send makes one request. A partition that its map lacks gets its error.
-	send func(Lane, map[Partition]Q) (map[Partition]Answer[A], error)
-	most int // partitions in one request, or 0 for any number
+	send          func(Lane, map[Partition]Q) (map[Partition]Answer[A], error)
+	maxPartitions int // in one request, or 0 for any number
 
 	mu sync.Mutex
 	// lanes has an entry for as long as that lane's goroutine runs.
@@ -92,7 +92,7 @@ func (b *batcher[Lane, Q, A]) enqueue(lane Lane, q question[Q, A]) {
 
 func (b *batcher[Lane, Q, A]) serve(lane Lane) {
 	for b.c.ctx.Err() == nil {
-		time.Sleep(gatherFor)
+		time.Sleep(gatherDelay)
 		taken, request := b.take(lane)
 		if len(taken) == 0 {
 			return
@@ -122,7 +122,7 @@ func (b *batcher[Lane, Q, A]) take(lane Lane) (taken []question[Q, A], request m
 	for _, q := range b.lanes[lane] {
 		switch asked, named := request[q.p]; {
 		case q.ctx.Err() != nil:
-		case named && asked != q.q, !named && b.most > 0 && len(request) == b.most:
+		case named && asked != q.q, !named && b.maxPartitions > 0 && len(request) == b.maxPartitions:
 			left = append(left, q)
 		default:
 			taken, request[q.p] = append(taken, q), q.q

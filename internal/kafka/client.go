@@ -80,7 +80,7 @@ func New(maxBatch int, opts ...kgo.Opt) (*Client, error) {
 	c.times.init(c, c.sendTimes)
 	c.epochEnds.init(c, c.sendEpochEnds)
 	c.reads.init(c, c.sendReads)
-	c.reads.most = readsPerRequest
+	c.reads.maxPartitions = readsPerRequest
 	return c, nil
 }
 

@@ -25,7 +25,7 @@ func connectLike(first *kgo.Client) []kgo.Opt {
 			if err != nil {
 				return nil, err
 			}
-			return &patientConn{Conn: conn}, nil
+			return &slidingDeadlineConn{Conn: conn}, nil
 		}),
 		kgo.SASL(optValue[[]sasl.Mechanism](first, "SASL", 0)...),
 		kgo.ClientID(optValue[string](first, "ClientID", 0)),
@@ -97,15 +97,15 @@ func trafficHooks(hooks []kgo.Hook) []kgo.Hook {
 	return kept
 }
 
-// patientConn counts a read deadline from the last byte that arrived. franz-go sets
+// slidingDeadlineConn counts a read deadline from the last byte that arrived. franz-go sets
 // one for a whole response, which a large batch on a thin link would never meet.
-type patientConn struct {
+type slidingDeadlineConn struct {
 	net.Conn
 	mu      sync.Mutex
 	silence time.Duration // how long a read may wait; not positive if the deadline is none, or past
 }
 
-func (c *patientConn) Read(p []byte) (int, error) {
+func (c *slidingDeadlineConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,14 +115,14 @@ func (c *patientConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *patientConn) SetReadDeadline(t time.Time) error {
+func (c *slidingDeadlineConn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.silence = time.Until(t)
 	return c.Conn.SetReadDeadline(t)
 }
 
-func (c *patientConn) SetDeadline(t time.Time) error {
+func (c *slidingDeadlineConn) SetDeadline(t time.Time) error {
 	if err := c.SetWriteDeadline(t); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (c *patientConn) SetDeadline(t time.Time) error {
 }
 
 // Close skips TLS's goodbye, as franz-go does, since that can wait 5 s on a dead peer.
-func (c *patientConn) Close() error {
+func (c *slidingDeadlineConn) Close() error {
 	if secure, ok := c.Conn.(*tls.Conn); ok {
 		return secure.NetConn().Close()
 	}

@@ -19,7 +19,7 @@ const idleWait = 200 * time.Millisecond
 // changes what franz-go consumes, so no poll can hand a stream a former one's records.
 type Fetcher struct {
 	c      *Client
-	unpack *rationed
+	unpack *boundedDecompressor
 
 	// Owned by the goroutine.
 	consumed map[Partition]bool // what franz-go has a position for; paused once its stream is over
@@ -37,7 +37,7 @@ type Fetcher struct {
 	favoured *Stream // the one for which others are paused, or nil
 
 	budget, queued int
-	quick          int // how many quick readers have more to fetch
+	quickReaders   int // how many quick readers have more to fetch
 	sizer          sizer
 	brokers        map[int32]health
 	serving        map[int32]bool // brokers that have sent records
@@ -45,7 +45,7 @@ type Fetcher struct {
 
 func newFetcher(c *Client, u unpacker) *Fetcher {
 	return &Fetcher{
-		c: c, unpack: &rationed{unpacker: u}, consumed: map[Partition]bool{}, interrupt: func() {},
+		c: c, unpack: &boundedDecompressor{unpacker: u}, consumed: map[Partition]bool{}, interrupt: func() {},
 		streams: map[Partition]*Stream{}, busy: map[*Stream]bool{}, toPause: map[string][]int32{},
 		brokers: map[int32]health{}, serving: map[int32]bool{},
 	}
@@ -60,7 +60,7 @@ func (f *Fetcher) options() []kgo.Opt {
 		kgo.FetchMaxWait(idleWait),
 		kgo.WithDecompressor(f.unpack),
 		kgo.BrokerMaxReadBytes(1 << 30), // a large record must arrive, so that the error can name its offset
-		kgo.WithHooks(observer{f}),
+		kgo.WithHooks(fetchHooks{f}),
 		// A declined batch waits out the first of these.
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(5*time.Millisecond<<min(tries, 8), time.Second) }),
 	}
@@ -145,7 +145,7 @@ func (f *Fetcher) consume(opened []*Stream) {
 	offsets, unpause := map[string]map[int32]kgo.Offset{}, map[string][]int32{}
 	f.mu.Lock()
 	for _, s := range opened {
-		if s.over {
+		if s.finished {
 			continue
 		}
 		if offsets[s.p.Topic] == nil {
@@ -261,7 +261,7 @@ func (f *Fetcher) fail(p kgo.FetchTopicPartition) {
 
 func (f *Fetcher) failStream(s *Stream, p kgo.FetchTopicPartition) {
 	switch err := p.Err; {
-	case errors.Is(err, errEnough):
+	case errors.Is(err, errAllowanceSpent):
 	case Fatal(err):
 		s.finish(err)
 	case errors.Is(err, kerr.OffsetOutOfRange), errors.Is(err, kerr.UnknownTopicOrPartition),

@@ -5,59 +5,59 @@ import (
 	"time"
 )
 
-// Flow control. A fetch brings a stream at most one part. A reader that keeps
+// Flow control. A fetch brings a stream at most bytesPerStream. A reader that keeps
 // up is served by delaying the next poll until it has less than the read-ahead left.
 // A queue that grows in spite of that is paused at its limit, so that the other partitions go on.
 
 const (
-	// delayFor is the longest that a well supplied reader delays a poll.
-	delayFor = 50 * time.Millisecond
+	// maxPollDelay is the longest that a well supplied reader delays a poll.
+	maxPollDelay = 50 * time.Millisecond
 	// delayPerStream spaces polls when there is no backlog, since client and
 	// broker both spend time on every partition in a fetch.
 	delayPerStream = 20 * time.Microsecond
 	// quickAfter is how long a reader must keep up to count as quick.
 	quickAfter = 250 * time.Millisecond
-	// absentAfter is the pause in which a log could be replaced unseen.
-	absentAfter = time.Second
+	// longPause is the pause in which a log could be replaced unseen.
+	longPause = time.Second
 )
 
 // Everything in this file needs f.mu. See sizer.go for the size of a whole response.
 
-// limit is the size at which a queue is paused: an equal share of the free budget.
+// queueLimit is the size at which a queue is paused: an equal share of the free budget.
 // So idle partitions take none.
-func (f *Fetcher) limit() int { return max(f.budget-f.queued, 0) / (len(f.busy) + 1) }
+func (f *Fetcher) queueLimit() int { return max(f.budget-f.queued, 0) / (len(f.busy) + 1) }
 
-// part is what one fetch should bring one stream. Quick readers share a reserve,
+// bytesPerStream is what one fetch should bring one stream. Quick readers share a reserve,
 // so that blocked ones cannot slow them by using up the budget.
-func (f *Fetcher) part() int {
-	part := max(f.limit()/3, leastPart)
-	if f.quick > 0 {
-		part = max(part, min(leastWindow, f.budget/8)/f.quick)
+func (f *Fetcher) bytesPerStream() int {
+	part := max(f.queueLimit()/3, minBytesPerStream)
+	if f.quickReaders > 0 {
+		part = max(part, min(minWindow, f.budget/8)/f.quickReaders)
 	}
 	return min(part, f.sizer.window)
 }
 
-// readAhead is how much a queue is kept filled to. More than a part rides out a slow
+// readAhead is how much a queue is kept filled to. More than one fetch's worth rides out a slow
 // fetch, and keeps Go's collector from running at every few megabytes. Data that
 // compresses well is quick to fetch and large to keep, so it gets less.
 func (f *Fetcher) readAhead() int {
-	return max(f.part(), int(float64(f.limit()/2)/max(f.sizer.expansion, 1)))
+	return max(f.bytesPerStream(), int(float64(f.queueLimit()/2)/max(f.sizer.expansion, 1)))
 }
 
 // quick reports whether the reader has kept up for a while: it never spent longer
 // on a piece than a poll is delayed for.
 func (s *Stream) quick(now time.Time) bool {
-	return now.Sub(s.lateAt) > quickAfter && (s.waiting || now.Sub(s.tookAt) < delayFor)
+	return now.Sub(s.lateAt) > quickAfter && (s.waiting || now.Sub(s.tookAt) < maxPollDelay)
 }
 
 // overflows reports whether the queue would be too long with more bytes in it.
 func (s *Stream) overflows(more int, now time.Time) bool {
 	f := s.f
-	return s.queued+more > f.limit()-more/(len(f.busy)+1) && (!s.quick(now) || s.queued >= 2*f.part())
+	return s.queued+more > f.queueLimit()-more/(len(f.busy)+1) && (!s.quick(now) || s.queued >= 2*f.bytesPerStream())
 }
 
 func (s *Stream) resumable() bool {
-	return s.paused && s.queued <= s.f.limit()/2 && s.f.favoured == nil
+	return s.paused && s.queued <= s.f.queueLimit()/2 && s.f.favoured == nil
 }
 
 func (s *Stream) needsData(now time.Time) bool {
@@ -73,14 +73,14 @@ func (s *Stream) pause(now time.Time) {
 // resume lists the paused streams that have room again, counts the quick ones, and forgets the idle.
 func (f *Fetcher) resume(now time.Time) map[string][]int32 {
 	resumed := map[string][]int32{}
-	f.quick = 0
+	f.quickReaders = 0
 	for s := range f.busy {
 		if s.behind() && s.quick(now) {
-			f.quick++
+			f.quickReaders++
 		}
 		if s.resumable() {
-			if s.paused = false; now.Sub(s.pausedAt) > absentAfter {
-				s.noteAbsence()
+			if s.paused = false; now.Sub(s.pausedAt) > longPause {
+				s.requireRecheck()
 			}
 			resumed[s.p.Topic] = append(resumed[s.p.Topic], s.p.ID)
 		}
@@ -93,13 +93,13 @@ func (f *Fetcher) resume(now time.Time) map[string][]int32 {
 
 // delay returns how long the next poll should follow the last.
 func (f *Fetcher) delay(now time.Time) time.Duration {
-	delay := min(time.Duration(len(f.streams))*delayPerStream, delayFor)
+	delay := min(time.Duration(len(f.streams))*delayPerStream, maxPollDelay)
 	for s := range f.busy {
 		switch {
 		case s.needsData(now):
 			return 0
 		case !s.paused && s.behind():
-			delay = delayFor
+			delay = maxPollDelay
 		}
 	}
 	if delay < time.Millisecond {
@@ -120,10 +120,10 @@ func (f *Fetcher) pauseFull(now time.Time) {
 // resize returns the limits for the next fetches, and sets what they may expand to.
 func (f *Fetcher) resize() (response, partition int32) {
 	brokers := max(len(f.serving), 1) // each has one response in flight or buffered
-	f.sizer.limit(f.budget / 4 / brokers)
+	f.sizer.capWindow(f.budget / 4 / brokers)
 	f.unpack.allowance.Store(int64(2*brokers*f.sizer.window + f.sizer.largest))
 	batch, behind := f.commonBatch()
-	if response, partition = f.sizer.onWire(f.part(), batch); behind <= 1 {
+	if response, partition = f.sizer.onWire(f.bytesPerStream(), batch); behind <= 1 {
 		response = max(response, 2*partition) // so that quiet partitions fit in beside a backlog
 	}
 	return response, partition

@@ -18,10 +18,10 @@ const (
 	throttleLasts       = 5 * time.Second  // beyond the delay that the broker asked for
 )
 
-// spell is a condition that holds for as long as it keeps being seen.
-type spell struct{ since, until time.Time }
+// condition is a state, such as failing, that holds for as long as it keeps being seen.
+type condition struct{ since, until time.Time }
 
-func (s *spell) extend(now time.Time, by time.Duration) {
+func (s *condition) extend(now time.Time, by time.Duration) {
 	if now.After(s.until) {
 		s.since = now
 	}
@@ -29,7 +29,7 @@ func (s *spell) extend(now time.Time, by time.Duration) {
 }
 
 // start returns when the condition began, or zero if it does not hold now.
-func (s spell) start(now time.Time) time.Time {
+func (s condition) start(now time.Time) time.Time {
 	if now.After(s.until) {
 		return time.Time{}
 	}
@@ -38,7 +38,7 @@ func (s spell) start(now time.Time) time.Time {
 
 // health is what has gone wrong lately with the fetches of a broker or a partition.
 type health struct {
-	failing, throttled spell
+	failing, throttled condition
 	err                error // the latest failure
 }
 
@@ -50,22 +50,22 @@ func (c *Client) Throttled(p Partition) bool {
 	return !c.fetcher.brokers[leader].throttled.start(time.Now()).IsZero()
 }
 
-// observer is the Fetcher's hook, and sees what franz-go's polls do not show.
-type observer struct{ f *Fetcher }
+// fetchHooks shows the Fetcher what franz-go's polls do not show.
+type fetchHooks struct{ f *Fetcher }
 
-func (o observer) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+func (o fetchHooks) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	if err != nil {
 		o.fetchEnded(broker.NodeID, err)
 	}
 }
 
-func (o observer) OnBrokerE2E(broker kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
+func (o fetchHooks) OnBrokerE2E(broker kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
 	if key == int16(kmsg.Fetch) {
 		o.fetchEnded(broker.NodeID, e2e.Err())
 	}
 }
 
-func (o observer) fetchEnded(broker int32, err error) {
+func (o fetchHooks) fetchEnded(broker int32, err error) {
 	f := o.f
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -76,24 +76,24 @@ func (o observer) fetchEnded(broker int32, err error) {
 		h.failing.extend(time.Now(), brokerErrorLasts)
 		h.err = err
 	case h.err != nil:
-		h.failing, h.err = spell{}, nil
+		h.failing, h.err = condition{}, nil
 		for _, s := range f.streams {
-			s.noteAbsence()
+			s.requireRecheck()
 		}
 	}
 	f.brokers[broker] = h
 }
 
-func (o observer) OnBrokerThrottle(broker kgo.BrokerMetadata, delay time.Duration, _ bool) {
+func (o fetchHooks) OnBrokerThrottle(broker kgo.BrokerMetadata, delay time.Duration, _ bool) {
 	o.f.mu.Lock()
 	defer o.f.mu.Unlock()
 	h := o.f.brokers[broker.NodeID]
 	h.throttled.extend(time.Now(), delay+throttleLasts)
 	o.f.brokers[broker.NodeID] = h
-	o.f.sizer.window = leastWindow // a quota refuses a response whole, so a small one passes sooner
+	o.f.sizer.window = minWindow // a quota refuses a response whole, so a small one passes sooner
 }
 
-func (o observer) OnFetchBatchRead(broker kgo.BrokerMetadata, topic string, partition int32, m kgo.FetchBatchMetrics) {
+func (o fetchHooks) OnFetchBatchRead(broker kgo.BrokerMetadata, topic string, partition int32, m kgo.FetchBatchMetrics) {
 	if m.NumRecords == 0 && m.CompressedBytes > 0 {
 		return // it was declined, or is broken
 	}

@@ -37,7 +37,7 @@ func (c *Client) AllBounds(ctx context.Context, partitions ...Partition) map[Par
 
 // Bounds returns those of one log.
 func (c *Client) Bounds(ctx context.Context, p Partition) (Bounds, error) {
-	return orRefresh(ctx, c, p, c.AllBounds(ctx, p))
+	return answerOrRefresh(ctx, c, p, c.AllBounds(ctx, p))
 }
 
 func (c *Client) sendBounds(broker int32, request map[Partition]none) (map[Partition]Answer[Bounds], error) {
@@ -73,7 +73,7 @@ type Stamp struct{ Offset, Milli int64 }
 
 // FirstAt returns the first record that is stamped t or later. Its offset is -1 if there is none.
 func (c *Client) FirstAt(ctx context.Context, p Partition, t time.Time) (Stamp, error) {
-	return orRefresh(ctx, c, p, c.times.ask(ctx, c.Leader, max(t.UnixMilli(), 0), p))
+	return answerOrRefresh(ctx, c, p, c.times.ask(ctx, c.Leader, max(t.UnixMilli(), 0), p))
 }
 
 func (c *Client) sendTimes(broker int32, request map[Partition]int64) (map[Partition]Answer[Stamp], error) {
@@ -116,7 +116,7 @@ func (c *Client) listOffsets(broker int32, topics map[string][]int32, at func(Pa
 // EpochEnd returns one past the last offset that the log keeps from a leader
 // epoch and those before it, or -1 if the leader does not know.
 func (c *Client) EpochEnd(ctx context.Context, p Partition, epoch int32) (int64, error) {
-	return orRefresh(ctx, c, p, c.epochEnds.ask(ctx, c.Leader, epoch, p))
+	return answerOrRefresh(ctx, c, p, c.epochEnds.ask(ctx, c.Leader, epoch, p))
 }
 
 func (c *Client) sendEpochEnds(broker int32, request map[Partition]int32) (map[Partition]Answer[int64], error) {

@@ -41,8 +41,8 @@ func newArrival(p kgo.FetchTopicPartition, shared bool) arrival {
 	return arrival{Partition{p.Topic, p.Partition}, records, max(p.LastStableOffset, records[len(records)-1].Offset+1)}
 }
 
-// from returns the records at or after offset.
-func from(records []*kgo.Record, offset int64) []*kgo.Record {
+// recordsFrom returns the records at or after offset.
+func recordsFrom(records []*kgo.Record, offset int64) []*kgo.Record {
 	i, _ := slices.BinarySearchFunc(records, offset, func(r *kgo.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
 	return records[i:]
 }
@@ -52,8 +52,8 @@ func (s *Stream) push(a arrival) {
 	s.passedOver, s.turns = 0, 0
 	s.f.endTurn(s)
 	for _, anchor := range s.anchors {
-		if r := from(a.records, anchor.Next-1); len(r) > 0 && r[0].Offset == anchor.Next-1 && anchorOf(r[0]) != anchor {
-			s.finish(&ChangedError{Reason: differs(anchor)})
+		if r := recordsFrom(a.records, anchor.Next-1); len(r) > 0 && r[0].Offset == anchor.Next-1 && anchorOf(r[0]) != anchor {
+			s.finish(&ChangedError{Reason: recordChanged(anchor)})
 			return
 		}
 	}
@@ -68,7 +68,7 @@ func (s *Stream) push(a arrival) {
 		}
 		s.storedPerByte, s.arriving = float64(s.arriving.wire)/float64(s.arriving.memory), batchSizes{}
 	}
-	for records := from(a.records, s.fetched); len(records) > 0; {
+	for records := recordsFrom(a.records, s.fetched); len(records) > 0; {
 		next := piece{recheck: s.recheck}
 		n := 0
 		for ; n < len(records) && next.size < pieceBytes; n++ {
@@ -87,10 +87,10 @@ func (s *Stream) push(a arrival) {
 
 // finish stops fetching. The reader gets err after what is queued.
 func (s *Stream) finish(err error) {
-	if s.over {
+	if s.finished {
 		return
 	}
-	s.over, s.err = true, err
+	s.finished, s.err = true, err
 	if f := s.f; f.streams[s.p] == s {
 		s.pause(time.Now())
 		delete(f.streams, s.p)
@@ -102,8 +102,8 @@ func (s *Stream) finish(err error) {
 // behind reports whether the log is known to hold more than was fetched.
 func (s *Stream) behind() bool { return s.fetched < s.end }
 
-// noteAbsence says that the stream has not been watching its log.
-func (s *Stream) noteAbsence() {
+// requireRecheck follows a time without fetches, in which the log may have been replaced.
+func (s *Stream) requireRecheck() {
 	if !s.fetchShowsChanges {
 		s.recheck = cmp.Or(s.recheck, ErrRecheck)
 	}

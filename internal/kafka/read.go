@@ -81,13 +81,13 @@ func (c *Client) read(ctx context.Context, p Partition, span Span) ([]*kgo.Recor
 		isolation, opts.IsolationLevel = readCommitted, kgo.ReadCommitted()
 	}
 	lane := func(p Partition) readLane { return readLane{c.Leader(p), isolation} }
-	response, err := orRefresh(ctx, c, p, c.reads.ask(ctx, lane, readQuestion{span.From, span.Bytes}, p))
+	response, err := answerOrRefresh(ctx, c, p, c.reads.ask(ctx, lane, readQuestion{span.From, span.Bytes}, p))
 	if err != nil {
 		return nil, Sample{}, err
 	}
 
 	var sample Sample
-	unpack := &rationed{unpacker: c.fetcher.unpack.unpacker}
+	unpack := &boundedDecompressor{unpacker: c.fetcher.unpack.unpacker}
 	unpack.allowance.Store(readExpansion * int64(span.Bytes))
 	got, next := kgo.ProcessFetchPartition(opts, response, unpack, func(m kgo.FetchBatchMetrics) {
 		if m.NumRecords > 0 {
@@ -95,7 +95,7 @@ func (c *Client) read(ctx context.Context, p Partition, span Span) ([]*kgo.Recor
 		}
 	})
 	switch sample.Next = next; {
-	case next > span.From && (got.Err == nil || errors.Is(got.Err, errEnough)):
+	case next > span.From && (got.Err == nil || errors.Is(got.Err, errAllowanceSpent)):
 	case got.Err != nil:
 		return nil, sample, unpack.explain(next, got.Err)
 	default:

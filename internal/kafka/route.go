@@ -52,9 +52,9 @@ func askLeader[R kmsg.Response](c *Client, broker int32, request func(context.Co
 	return request(ctx, c.Broker(int(broker)))
 }
 
-// orRefresh returns a leader's answer. After a failure it refreshes, since the
+// answerOrRefresh returns a leader's answer. After a failure it refreshes, since the
 // leader may have moved and the caller will ask again.
-func orRefresh[A any](ctx context.Context, c *Client, p Partition, answers map[Partition]Answer[A]) (A, error) {
+func answerOrRefresh[A any](ctx context.Context, c *Client, p Partition, answers map[Partition]Answer[A]) (A, error) {
 	a := answers[p]
 	if a.Err != nil && !errors.Is(a.Err, ErrEmpty) {
 		_ = c.Refresh(ctx, p.Topic) // the first failure is the one to report

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	leastWindow = 1 << 20
-	leastPart   = 64 << 10
+	minWindow         = 1 << 20
+	minBytesPerStream = 64 << 10
 	// A fetch should not take much longer than this, since nothing in it is delivered before its end.
-	fetchWithin = time.Second
+	slowFetch = time.Second
 )
 
 // sizer chooses how much a fetch asks for: enough to keep the readers busy for
@@ -49,17 +49,19 @@ func (z *sizer) polled() {
 // starved if the reader of that backlog had nothing left to do.
 func (z *sizer) adapt(starved bool, wait time.Duration) {
 	switch {
-	case wait > fetchWithin:
+	case wait > slowFetch:
 		z.window /= 2
 	case !starved:
 		z.window -= z.window / 8
-	case wait < fetchWithin/2:
+	case wait < slowFetch/2:
 		z.window += z.window / 2
 	}
 }
 
-// limit keeps the window at or below most.
-func (z *sizer) limit(most int) { z.window = min(max(z.window, leastWindow), max(most, leastPart)) }
+// capWindow keeps the window at or below most.
+func (z *sizer) capWindow(most int) {
+	z.window = min(max(z.window, minWindow), max(most, minBytesPerStream))
+}
 
 // onWire returns the limits for a request in which a partition should get part.
 // Both leave room for a batch of the given size. A larger one comes only when its

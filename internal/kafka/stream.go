@@ -30,15 +30,15 @@ type Stream struct {
 	ready             chan struct{}
 
 	// Guarded by f.mu.
-	queue   []piece
-	queued  int       // bytes
-	fetched int64     // one past the last record that was queued
-	end     int64     // the log's readable end, as last seen
-	tookAt  time.Time // when the reader last came for a piece
-	lateAt  time.Time // and when it last came late
-	waiting bool      // the reader has nothing to do
-	over    bool      // it is closed, or err ended it
-	err     error
+	queue    []piece
+	queued   int       // bytes
+	fetched  int64     // one past the last record that was queued
+	end      int64     // the log's readable end, as last seen
+	tookAt   time.Time // when the reader last came for a piece
+	lateAt   time.Time // and when it last came late
+	waiting  bool      // the reader has nothing to do
+	finished bool      // it is closed, or err ended it
+	err      error
 
 	paused   bool
 	pausedAt time.Time
@@ -105,7 +105,7 @@ func (f *Fetcher) Open(p Partition, offset int64, log Bounds, trail Trail, ahead
 func (s *Stream) Ready() <-chan struct{} {
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
-	if now := time.Now(); now.Sub(s.tookAt) > delayFor {
+	if now := time.Now(); now.Sub(s.tookAt) > maxPollDelay {
 		s.lateAt = now
 	}
 	if s.waiting = len(s.queue) == 0; s.waiting && s.f.delaying && s.behind() {
@@ -138,7 +138,7 @@ func (s *Stream) dequeue() (piece, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	if s.tookAt.IsZero() || !s.waiting && now.Sub(s.tookAt) > delayFor {
+	if s.tookAt.IsZero() || !s.waiting && now.Sub(s.tookAt) > maxPollDelay {
 		s.lateAt = now
 	}
 	if s.waiting, s.tookAt = false, now; len(s.queue) == 0 {

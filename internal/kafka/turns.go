@@ -6,8 +6,8 @@ import "time"
 // first in the response to have data. Kafka and Redpanda put each first in turn, but
 // the protocol does not require that, and franz-go's in-process broker does not.
 
-// turnLasts is the longest that a broker's other partitions stand aside for one.
-const turnLasts = time.Second
+// maxTurn is the longest that a broker's other partitions stand aside for one.
+const maxTurn = time.Second
 
 // takeTurns follows a poll. If a broker keeps passing over a stream that has data
 // waiting, it pauses the others of that broker. It needs f.mu.
@@ -40,7 +40,7 @@ func (f *Fetcher) favour(s *Stream, leader int32) {
 			other.pause(f.polledAt)
 		}
 	}
-	time.AfterFunc(turnLasts, func() {
+	time.AfterFunc(maxTurn, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.endTurn(s)

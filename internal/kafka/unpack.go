@@ -15,8 +15,8 @@ import (
 const recordCost = 200
 
 var (
-	// errEnough declines a batch for now. franz-go keeps those before it, and fetches it again.
-	errEnough = errors.New("enough has been decompressed for now")
+	// errAllowanceSpent declines a batch for now. franz-go keeps those before it, and fetches it again.
+	errAllowanceSpent = errors.New("enough has been decompressed for now")
 	// errTooLarge stands for [kgo.ErrMaxDecompress]. On that, franz-go stops the partition
 	// for good, and drops the error if the partition is paused.
 	errTooLarge = errors.New("the batch is too large")
@@ -55,17 +55,17 @@ func (u unpacker) explain(offset int64, err error) *BatchError {
 	return &BatchError{offset, err}
 }
 
-// rationed is a decompressor that stops once it has spent its allowance of memory.
+// boundedDecompressor stops once it has spent its allowance of memory.
 // Fetch sizes count compressed bytes, and 89 KB of zstd can become 640 MB.
-type rationed struct {
+type boundedDecompressor struct {
 	unpacker
 	allowance, spent atomic.Int64
 }
 
 // Decompress always admits the first batch, so that there is progress.
-func (r *rationed) Decompress(src []byte, compression kgo.CompressionCodecType) ([]byte, error) {
+func (r *boundedDecompressor) Decompress(src []byte, compression kgo.CompressionCodecType) ([]byte, error) {
 	if r.spent.Load() > r.allowance.Load() {
-		return nil, errEnough
+		return nil, errAllowanceSpent
 	}
 	plain, err := r.inner.Decompress(src, compression)
 	overhead := countRecords(plain) * recordCost

@@ -29,12 +29,12 @@ func TestRationing(t *testing.T) {
 		first, second error
 	}{
 		"within the allowance":        {make([]byte, 1000), nil, nil},
-		"the first is always let in":  {make([]byte, 3<<20), nil, errEnough},
-		"records count as memory":     {bytes.Repeat(emptyRecord, 10_000), nil, errEnough},
+		"the first is always let in":  {make([]byte, 3<<20), nil, errAllowanceSpent},
+		"records count as memory":     {bytes.Repeat(emptyRecord, 10_000), nil, errAllowanceSpent},
 		"too many bytes for a batch":  {make([]byte, 5<<20), errTooLarge, errTooLarge},
 		"too many records for memory": {bytes.Repeat(emptyRecord, 500_000), errTooLarge, errTooLarge},
 	} {
-		r, packed := &rationed{unpacker: u}, zstdOf(t, c.plain)
+		r, packed := &boundedDecompressor{unpacker: u}, zstdOf(t, c.plain)
 		r.allowance.Store(1 << 20)
 		for i, want := range []error{c.first, c.second} {
 			if got, err := r.Decompress(packed, kgo.CodecZstd); !errors.Is(err, want) || err == nil && !bytes.Equal(got, c.plain) {

@@ -54,13 +54,13 @@ func (e *ChangedError) Error() string { return e.Reason }
 
 const recreated = "the topic was deleted and created again"
 
-// cutAt words a truncation.
+// cutAt is the reason to give for a truncated log.
 func cutAt(offset, reached int64) string {
 	return fmt.Sprintf("it was read up to offset %d, and then truncated at %d, as by an unclean leader election", reached, offset)
 }
 
-// differs words a changed record.
-func differs(a checkpoint.Anchor) string {
+// recordChanged is the reason to give for a changed record.
+func recordChanged(a checkpoint.Anchor) string {
 	return fmt.Sprintf("the record at offset %d is not the one that was read there before", a.Next-1)
 }
 
@@ -86,7 +86,7 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 	if err != nil {
 		return log, err
 	}
-	doubt, err := c.doubt(ctx, p, h, topic, log)
+	doubt, err := c.findDoubt(ctx, p, h, topic, log)
 	if err != nil || doubt == nil && !reread {
 		return log, err
 	}
@@ -97,7 +97,7 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 		case err != nil || found == h.Anchor:
 			return log, err
 		case found.Next == h.Anchor.Next && doubt == nil:
-			return log, &ChangedError{Reason: differs(h.Anchor)}
+			return log, &ChangedError{Reason: recordChanged(h.Anchor)}
 		case found.Next == h.Anchor.Next:
 			doubt.Grace = 0
 		}
@@ -108,8 +108,8 @@ func (c *Client) Verify(ctx context.Context, p Partition, h History, reread bool
 	return log, nil
 }
 
-// doubt returns what speaks against the log, or nil. What proves a change is its error.
-func (c *Client) doubt(ctx context.Context, p Partition, h History, topic Topic, log Bounds) (*ChangedError, error) {
+// findDoubt returns what speaks against the log, or nil. What proves a change is its error.
+func (c *Client) findDoubt(ctx context.Context, p Partition, h History, topic Topic, log Bounds) (*ChangedError, error) {
 	switch id := topic.HexID(); {
 	case id != h.TopicID && id != "" && h.TopicID != "":
 		return &ChangedError{Reason: recreated, Replaced: true}, nil
