@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -42,9 +43,15 @@ func Postgres(tb testing.TB) (dsn string) {
 	p := serve(tb, command("postgres", "-D", "data", "-h", addr.IP.String(), "-p", strconv.Itoa(addr.Port),
 		"-c", "unix_socket_directories=", "-c", "wal_level=logical", "-c", "fsync=off", "-c", "timezone=UTC"), addr)
 
-	// Not a SQL driver: the consumer's tests import this package, so it would reach users' go.sum.
-	isReady := command("pg_isready", "-U", "postgres", "-h", addr.IP.String(), "-p", strconv.Itoa(addr.Port))
-	check(tb, p.Await(func(context.Context) error { return isReady.Run() }))
+	// The server writes its state in its pid file. Asking it through a SQL driver would
+	// put the driver in users' go.sum, since the consumer's tests import this package.
+	check(tb, p.Await(func(context.Context) error {
+		state, err := os.ReadFile(filepath.Join(dir, "data", "postmaster.pid"))
+		if err == nil && !strings.Contains(string(state), "\nready") {
+			return errors.New("still starting")
+		}
+		return err
+	}))
 	return fmt.Sprintf("postgres://postgres@%s/postgres?sslmode=disable", addr)
 }
 
