@@ -147,6 +147,7 @@ func TestEachCauseIsNamedInTime(t *testing.T) {
 		{"a handler keeps failing", all(stuck(InSink), handlerRetried), stall, SinkFailing, "succeeded for 51 seconds|offset 100"},
 		{"the lag grows behind a busy sink", slowSink, 50, SinkSlow, "110 seconds behind|ByKey"},
 		{"a busy sink keeps checkpoints waiting", all(briefly(InSink), sinkBusy, backlog, advancing, noCheckpoint), stall, SinkSlow, "busy"},
+		{"a busy sink is caught waiting, with a backlog", all(sinkBusy, backlog, advancing, noCheckpoint), stall, SinkSlow, "busy"},
 
 		{"no leader", leaderless, outage, NoLeader, "6 seconds"},
 		{"no leader while opening", all(stuck(Opening), retrying, leaderless), outage, NoLeader, "6 seconds"},
