@@ -97,6 +97,7 @@ func (p *progress) rowRepeats(table codec.Name, ts uint64) bool {
 	}
 	if ts < p.forgotten {
 		p.exposed = p.forgotten
+		p.forget(func(f fact) bool { return ts < f.ts && f.ts <= p.exposed })
 	}
 	return false
 }

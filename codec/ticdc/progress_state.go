@@ -51,10 +51,8 @@ func restoreProgress(state []byte, shared bool, maxBytes int) progress {
 	case is(1, version1Head):
 		p.watermark = number(1)
 		p.readFacts(state[version1Head:])
-		// Older rows may have followed these DDLs without a flag.
 		p.suspended = slices.Contains(p.facts, fact{ts: p.watermark})
-		p.forgetAll()
-		p.exposed = p.forgotten
+		p.forgotten = p.newest // it names the DDLs, and not their tables
 	}
 	return p
 }
