@@ -34,7 +34,10 @@ type Mark struct {
 	// Open lists, by CRC-32 of their names, the shards that are inside a
 	// transaction here. Those transactions were delivered whole.
 	Open []uint32 `json:"open,omitempty"`
-	// Barrier holds, by partition, how far each had come at the last aligned DDL.
+	// Aligned is set where DDL is aligned across partitions.
+	Aligned *Aligned `json:"aligned,omitempty"`
+	// Barrier is what the first release stored in its place: how far each partition had
+	// come at the last aligned DDL. It is carried along until all have passed that.
 	Barrier []Point `json:"barrier,omitempty"`
 	// Fresh reports that what precedes Offset was never delivered.
 	Fresh bool `json:"fresh,omitempty"`
@@ -62,7 +65,7 @@ func (m Mark) Restart() Mark {
 	if m.Excused.Purge <= m.Offset {
 		return m
 	}
-	return Mark{Offset: m.Excused.Purge, TopicID: m.TopicID, Fresh: true, Excused: m.Excused, Changed: m.Changed, Drop: m.Drop}
+	return Mark{Offset: m.Excused.Purge, TopicID: m.TopicID, Fresh: true, Excused: m.Excused, Changed: m.Changed, Drop: m.Drop, Aligned: m.Aligned}
 }
 
 // Reached returns one past the anchored record, or Offset if there is none.
@@ -79,23 +82,34 @@ type Anchor struct {
 type Point struct {
 	Offset int64
 	Events int32
+	// PastEnd includes a transaction that ends right after those events, where the last of them was delivered apart from it.
+	PastEnd bool
 }
 
 // After reports whether p is later than q.
 func (p Point) After(q Point) bool {
-	return p.Offset > q.Offset || p.Offset == q.Offset && p.Events > q.Events
+	switch {
+	case p.Offset != q.Offset:
+		return p.Offset > q.Offset
+	case p.Events != q.Events:
+		return p.Events > q.Events
+	}
+	return p.PastEnd && !q.PastEnd
 }
 
-// MarshalJSON writes a pair, since a barrier must fit in a commit's metadata.
+// MarshalJSON writes a pair of numbers, and a third for PastEnd.
 func (p Point) MarshalJSON() ([]byte, error) {
+	if p.PastEnd {
+		return json.Marshal([3]int64{p.Offset, int64(p.Events), 1})
+	}
 	return json.Marshal([2]int64{p.Offset, int64(p.Events)})
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.
 func (p *Point) UnmarshalJSON(data []byte) error {
-	var pair [2]int64
-	err := json.Unmarshal(data, &pair)
-	*p = Point{pair[0], int32(pair[1])}
+	var numbers [3]int64
+	err := json.Unmarshal(data, &numbers)
+	*p = Point{numbers[0], int32(numbers[1]), numbers[2] != 0}
 	return err
 }
 

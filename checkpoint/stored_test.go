@@ -17,9 +17,9 @@ const (
 var (
 	mark = Mark{
 		Offset: 42, TopicID: "00ff", Anchor: Anchor{42, 7}, Format: "f", Decoder: []byte{1, 2},
-		Open: []uint32{9}, Barrier: []Point{{3, 1}, {}}, Fresh: true,
+		Open: []uint32{9}, Barrier: []Point{{Offset: 3, Events: 1}, {}}, Fresh: true,
 	}
-	position = Position{Topic: "orders", Partition: 3, Resume: mark, Last: Point{50, 2}}
+	position = Position{Topic: "orders", Partition: 3, Resume: mark, Last: Point{Offset: 50, Events: 2}}
 )
 
 func TestVersion1(t *testing.T) {
@@ -47,7 +47,7 @@ func TestVersion1WithEpochs(t *testing.T) {
 	if got := ParseCommit(42, metadata); m.Metadata() != metadata || !reflect.DeepEqual(got, m) {
 		t.Errorf("wrote %s, and read %+v", m.Metadata(), got)
 	}
-	p := Position{Topic: "t", Resume: Mark{Offset: 42, Epoch: new(int32(3))}, Last: Point{50, 2}, Newest: Anchor{51, 8}, NewestEpoch: new(int32(4))}
+	p := Position{Topic: "t", Resume: Mark{Offset: 42, Epoch: new(int32(3))}, Last: Point{Offset: 50, Events: 2}, Newest: Anchor{51, 8}, NewestEpoch: new(int32(4))}
 	text := append(checksum([]byte(body)), body...)
 	if got, err := ParsePosition(text); err != nil || !bytes.Equal(p.Bytes(), text) || !reflect.DeepEqual(got, p) {
 		t.Errorf("wrote %s, and read %+v, %v", p.Bytes(), got, err)

@@ -2,6 +2,7 @@ package dts
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -122,16 +123,21 @@ func (en *entry) place() string {
 	return string(en.file) + ":" + string(en.position)
 }
 
+// named returns gtid as a string.
+func (sh *shard) named(gtid []byte) string {
+	if len(gtid) == 0 {
+		return ""
+	}
+	if sh.gtid != string(gtid) {
+		sh.gtid = string(gtid)
+	}
+	return sh.gtid
+}
+
 // event fills in what every event of en shares.
 func (s *stream) event(e *codec.Event, en *entry, size int) {
 	sh := s.shard
-	txn := sh.txn
-	if len(en.gtid) > 0 {
-		if sh.gtid != string(en.gtid) {
-			sh.gtid = string(en.gtid)
-		}
-		txn = sh.gtid
-	}
+	txn := cmp.Or(sh.named(en.gtid), sh.txn)
 	e.Flags, e.Size, e.Raw = s.flags, size, s.raw
 	e.Source = codec.Source{Time: unixTime(en.seconds), Txn: txn, Shard: sh.name, Position: en.place(), Sequence: en.id}
 }
@@ -165,20 +171,19 @@ func (s *stream) other(en *entry, size int, out *codec.Output) error {
 	case kindBegin:
 		switch {
 		case len(en.gtid) > 0:
-			sh.gtid = string(en.gtid)
-			sh.txn = sh.gtid
+			sh.txn = sh.named(en.gtid)
 		case len(en.txn) > 0:
 			sh.txn = string(en.txn)
 		default:
 			sh.txn = en.place() + "#" + strconv.FormatUint(en.id, 10)
 		}
-		out.Signal(codec.Signal{Kind: codec.Begin, Shard: sh.name, Txn: sh.txn})
+		out.Signal(codec.Signal{Kind: codec.Begin, Shard: sh.name, Txn: sh.txn, Repeat: s.flags.Has(codec.Repeat)})
 	case kindCommit:
 		sh.txn = ""
-		out.Signal(codec.Signal{Kind: codec.Commit, Shard: sh.name, Repeat: s.flags.Has(codec.Repeat)})
+		out.Signal(codec.Signal{Kind: codec.Commit, Shard: sh.name, Txn: sh.named(en.gtid), Repeat: s.flags.Has(codec.Repeat)})
 	case kindRollback:
 		sh.txn = ""
-		out.Signal(codec.Signal{Kind: codec.Rollback, Shard: sh.name})
+		out.Signal(codec.Signal{Kind: codec.Rollback, Shard: sh.name, Repeat: s.flags.Has(codec.Repeat)})
 	case kindHeartbeat:
 		at := unixTime(en.heartbeat)
 		if at.IsZero() {
