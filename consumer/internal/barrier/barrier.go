@@ -1,0 +1,284 @@
+// Package barrier decides when a DDL that is copied to every partition may run, so that it runs
+// once, after all older rows and before all newer ones.
+//
+// It only decides. A [Barrier] is what a topic's partitions share, and its caller does the locking
+// and the waiting. A [Place] is one partition's own part.
+package barrier
+
+import (
+	"slices"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
+)
+
+// keptDDLs is how many of the DDLs that have run a mark names.
+const keptDDLs = 8
+
+// Barrier is where a topic's partitions meet for each DDL.
+type Barrier struct {
+	seats []seat // by partition
+
+	// count DDLs have run. ran holds the last few, and any older one that a partition may yet show.
+	// Invariant: its array is never written twice, so marks can share it.
+	count   uint64
+	ran     []checkpoint.DDL
+	running bool // a partition has been told to run one, and has not reported back
+
+	// points merges the marks' [checkpoint.Mark.Barrier].
+	points []checkpoint.Point
+}
+
+// seat is what the others know of one partition.
+type seat struct {
+	entered, left bool
+	start         int64 // the offset that it entered at
+	backlog       bool  // it had records to read then
+
+	// Everything that it has read below watermark is durable. newest is the highest timestamp that it has written.
+	watermark, newest uint64
+	// reached is the highest timestamp of a watermark or a DDL that it has come to.
+	reached uint64
+	waiting *checkpoint.DDL // the last DDL that it came to, with all before that durable
+	joining bool            // it has delivered nothing, and waits at reached
+}
+
+// Answer is what a waiting partition is to do.
+type Answer int
+
+// The answers.
+const (
+	Wait      Answer = iota // ask again once the barrier has changed
+	Go                      // read on
+	Run                     // deliver the DDL, make it durable, and call [Barrier.Ran]
+	Abandoned               // the wait can never end, since a partition has ended short
+)
+
+// Grow notes that the topic has so many partitions, and reports whether that is news.
+func (b *Barrier) Grow(partitions int) bool {
+	more := partitions - len(b.seats)
+	if more > 0 {
+		b.seats = append(b.seats, make([]seat, more)...)
+	}
+	return more > 0
+}
+
+// Enter seats a partition that begins at mark.
+func (b *Barrier) Enter(id int32, mark checkpoint.Mark, backlog bool) {
+	b.Grow(int(id) + 1)
+	s := seat{entered: true, start: mark.Offset, backlog: backlog}
+	if own := mark.Aligned; own != nil {
+		s.watermark, s.reached, s.newest = own.Watermark, own.Watermark, own.Newest
+		switch {
+		case own.Count > b.count:
+			b.count, b.ran = own.Count, own.DDLs
+		case b.count == 0:
+			for _, ddl := range own.DDLs {
+				b.RanUncounted(ddl)
+			}
+		}
+	}
+	b.seats[id] = s
+
+	points := make([]checkpoint.Point, max(len(b.points), len(mark.Barrier)))
+	copy(points, b.points)
+	for i, point := range mark.Barrier {
+		if point.After(points[i]) {
+			points[i] = point
+		}
+	}
+	b.points = points
+}
+
+// Gathered answers a partition that has entered. None may read until all have, since any mark may name a DDL that has run.
+func (b *Barrier) Gathered() Answer {
+	if slices.ContainsFunc(b.seats, func(s seat) bool { return !s.entered }) {
+		return Wait
+	}
+	return Go
+}
+
+// Leave notes that a partition will read no further.
+func (b *Barrier) Leave(id int32) { b.seats[id].left = true }
+
+// Pass notes a watermark. Everything before it in the partition must be durable.
+func (b *Barrier) Pass(id int32, watermark uint64) {
+	s := &b.seats[id]
+	s.watermark, s.reached = max(s.watermark, watermark), max(s.reached, watermark)
+}
+
+// Arrive notes that a partition has come to a DDL. Everything before it there must be durable.
+func (b *Barrier) Arrive(id int32, ddl checkpoint.DDL) {
+	s := &b.seats[id]
+	s.waiting, s.reached = &ddl, max(s.reached, ddl.Sequence)
+}
+
+// Turn answers a partition that has arrived at a DDL. The oldest runs first, in the lowest partition that shows it.
+func (b *Barrier) Turn(id int32) Answer {
+	s := &b.seats[id]
+	switch {
+	case !b.waits(s):
+		return Go
+	case b.abandoned():
+		return Abandoned
+	case b.running || b.next() != id || len(b.missing(*s.waiting)) > 0:
+		return Wait
+	}
+	b.running = true
+	return Run
+}
+
+// Postpone takes back the answer Run.
+func (b *Barrier) Postpone() { b.running = false }
+
+// Overtaker returns a partition that has no copy of ddl, and has already written newer rows.
+func (b *Barrier) Overtaker(ddl checkpoint.DDL) (id int32, found bool) {
+	i := slices.IndexFunc(b.seats, func(s seat) bool { return s.watermark > ddl.Sequence && s.newest > ddl.Sequence })
+	return int32(i), i >= 0
+}
+
+// History returns the DDLs that have run, as a mark holds them.
+func (b *Barrier) History() checkpoint.Aligned {
+	return checkpoint.Aligned{Count: b.count, DDLs: b.ran[max(len(b.ran)-keptDDLs, 0):]}
+}
+
+// HistoryWith returns what History will once ddl has run, so that the two can be stored together.
+func (b *Barrier) HistoryWith(ddl checkpoint.DDL) checkpoint.Aligned {
+	after := *b
+	after.Ran(ddl)
+	return after.History()
+}
+
+// Ran notes that the DDL of the answer Run is durable.
+func (b *Barrier) Ran(ddl checkpoint.DDL) {
+	lowest := ddl.Sequence
+	for _, s := range b.seats {
+		lowest = min(lowest, s.watermark)
+	}
+	ran := b.ran
+	for len(ran) >= keptDDLs && ran[0].Sequence < lowest { // below every watermark, decoders flag it as a repeat
+		ran = ran[1:]
+	}
+	ddl.Partitions = int32(len(b.seats))
+	ddl.Crossed = len(b.those(func(s *seat) bool { return b.waits(s) && !ddl.Is(*s.waiting) && s.watermark <= ddl.Sequence })) > 0
+	b.count, b.ran, b.running, b.points = b.count+1, append(slices.Clip(ran), ddl), false, nil
+}
+
+// RanUncounted notes a DDL that a position covers, where no mark counts any: it
+// ran under the first release, or before DDL was aligned.
+func (b *Barrier) RanUncounted(ddl checkpoint.DDL) {
+	if b.count == 0 && !slices.ContainsFunc(b.ran, ddl.Is) {
+		b.ran = append(slices.Clip(b.ran), checkpoint.DDL{Sequence: ddl.Sequence, Sum: ddl.Sum})
+	}
+}
+
+// Join notes the first watermark or DDL of a partition that has no history. It may have no copy
+// of older DDLs, as when it was added to the topic later, so it must not go ahead of them.
+func (b *Barrier) Join(id int32, at uint64) {
+	b.seats[id].joining, b.seats[id].reached = true, at
+}
+
+// Joined answers a partition that has called Join.
+func (b *Barrier) Joined(id int32) Answer {
+	switch {
+	case b.abandoned():
+		return Abandoned
+	case len(b.ahead(id)) > 0:
+		return Wait
+	}
+	b.seats[id].joining = false
+	return Go
+}
+
+// Ended answers a partition that has left before it could join: it goes last.
+func (b *Barrier) Ended() Answer {
+	switch {
+	case b.abandoned():
+		return Abandoned
+	case slices.ContainsFunc(b.seats, func(s seat) bool { return s.backlog && !s.left }):
+		return Wait
+	}
+	return Go
+}
+
+// MayWrite answers a partition that has rows up to the timestamp newest. It waits for a DDL that it has passed without a copy.
+func (b *Barrier) MayWrite(id int32, newest uint64) Answer {
+	s := &b.seats[id]
+	if next := b.next(); next >= 0 && b.seats[next].waiting.Sequence < s.watermark {
+		if b.abandoned() {
+			return Abandoned
+		}
+		return Wait
+	}
+	s.newest = max(s.newest, newest)
+	return Go
+}
+
+// Awaited lists the partitions that id is waiting for.
+func (b *Barrier) Awaited(id int32) []int32 {
+	s, next := &b.seats[id], b.next()
+	switch {
+	case b.Gathered() == Wait:
+		return b.those(func(o *seat) bool { return !o.entered })
+	case s.joining:
+		return b.ahead(id)
+	case next < 0:
+		return b.those(func(o *seat) bool { return o.backlog && !o.left })
+	}
+	if missing := b.missing(*b.seats[next].waiting); len(missing) > 0 {
+		return missing
+	}
+	return []int32{next}
+}
+
+// Short lists the partitions that have ended without the DDL that is next.
+func (b *Barrier) Short() []int32 {
+	next := b.next()
+	if next < 0 {
+		return nil
+	}
+	return slices.DeleteFunc(b.missing(*b.seats[next].waiting), func(id int32) bool { return !b.seats[id].left })
+}
+
+func (b *Barrier) abandoned() bool {
+	return len(b.Short()) > 0 || slices.ContainsFunc(b.seats, func(s seat) bool { return s.left && b.waits(&s) })
+}
+
+// waits reports whether s is at a DDL that has not run.
+func (b *Barrier) waits(s *seat) bool {
+	if s.waiting != nil && slices.ContainsFunc(b.ran, s.waiting.Is) {
+		s.waiting = nil
+	}
+	return s.waiting != nil
+}
+
+// next returns the lowest partition among those that wait at the oldest DDL, or -1.
+func (b *Barrier) next() int32 {
+	next := -1
+	for id := range b.seats {
+		if s := &b.seats[id]; b.waits(s) && (next < 0 || s.waiting.Sequence < b.seats[next].waiting.Sequence) {
+			next = id
+		}
+	}
+	return int32(next)
+}
+
+// missing lists the partitions that may still have rows from before ddl.
+func (b *Barrier) missing(ddl checkpoint.DDL) []int32 {
+	return b.those(func(s *seat) bool {
+		return !b.waits(s) && s.watermark <= ddl.Sequence && (!s.joining || s.reached <= ddl.Sequence)
+	})
+}
+
+// ahead lists the partitions that may still show a DDL from before the place where id joins.
+func (b *Barrier) ahead(id int32) []int32 {
+	return b.those(func(s *seat) bool { return s.backlog && !s.left && s.reached < b.seats[id].reached })
+}
+
+func (b *Barrier) those(match func(*seat) bool) (ids []int32) {
+	for id := range b.seats {
+		if match(&b.seats[id]) {
+			ids = append(ids, int32(id))
+		}
+	}
+	return ids
+}
