@@ -1,0 +1,287 @@
+package pipeline
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/barrier"
+)
+
+// This file does what package barrier decides.
+
+// alignment is a partition's part in aligned DDL.
+type alignment struct {
+	place *barrier.Place
+	// joining is true until a partition with no history shows a watermark or a DDL, which
+	// places it among the others. Until then its rows wait in early.
+	joining    bool
+	early      []codec.Event
+	earlyBytes int
+	// lateAccepted reports that rows are too late, and that the application has accepted it.
+	lateAccepted bool
+}
+
+// enter seats the partition, and waits for all others.
+func (p *Pipeline) enter(mark checkpoint.Mark, backlog bool) error {
+	partitions, err := p.env.Log.Partitions()
+	if err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) {
+		b.Grow(partitions)
+		b.Enter(p.opts.Partition, mark, backlog)
+	})
+	_, err = p.env.Meeting.Await(func(b *barrier.Barrier) barrier.Answer {
+		answer := b.Gathered()
+		if answer == barrier.Go {
+			p.align = &alignment{place: b.Place(p.opts.Partition, mark, p.opts.Stored)}
+		}
+		return answer
+	})
+	return err
+}
+
+// beginAligned follows each new decoder.
+func (p *Pipeline) beginAligned(mark checkpoint.Mark) {
+	a := p.align
+	a.early, a.earlyBytes = nil, 0
+	p.env.Meeting.Update(func(b *barrier.Barrier) { a.joining = mark.Fresh && b.MustJoin(a.place, mark.Offset) })
+}
+
+// hold adds the early rows to what the decoder holds, which is newer.
+func (a *alignment) hold(h codec.Hold, held bool) (codec.Hold, bool) {
+	if len(a.early) == 0 {
+		return h, held
+	}
+	return codec.Hold{Offset: a.early[0].Pos.Offset, Bytes: h.Bytes + a.earlyBytes, Reason: "the partition's first watermark"}, true
+}
+
+// await waits at the barrier. It fails if that can never end.
+func (p *Pipeline) await(ask func(*barrier.Barrier) barrier.Answer) (barrier.Answer, error) {
+	var short []int32
+	answer, err := p.env.Meeting.Await(func(b *barrier.Barrier) barrier.Answer {
+		answer := ask(b)
+		if answer == barrier.Abandoned {
+			short = b.Short()
+		}
+		return answer
+	})
+	if answer != barrier.Abandoned {
+		return answer, err
+	}
+	p.Leave()
+	return answer, fmt.Errorf("%w: partitions %v end without the one that offset %d waits for. If they never get it, check that the producer writes to every partition",
+		ErrNeverAligned, short, p.next)
+}
+
+// Leave tells the other partitions that this one will read no further.
+func (p *Pipeline) Leave() {
+	if p.align != nil {
+		p.env.Meeting.Update(func(b *barrier.Barrier) { b.Leave(p.opts.Partition) })
+	}
+}
+
+// alignedEvent takes one event, which ends at point.
+func (p *Pipeline) alignedEvent(one []codec.Event, point checkpoint.Point) error {
+	a, e := p.align, &one[0]
+	if e.Op == codec.DDL {
+		if err := p.join(e.Source.Sequence); err != nil {
+			return err
+		}
+		return p.alignedDDL(e, point)
+	}
+	switch {
+	case !point.After(p.batch.covered):
+		return nil
+	case e.Flags.Has(codec.Repeat): // the DDLs after it will not run again, so it must not either
+		p.skipRepeat(e)
+		return nil
+	case a.joining:
+		a.early, a.earlyBytes = append(a.early, e.Clone()), a.earlyBytes+e.Size+len(e.Raw)+int(unsafe.Sizeof(*e))
+		return nil
+	}
+	switch a.place.Row(e, point) {
+	case barrier.Deliver:
+		return p.deliver(one, point)
+	case barrier.TooLate:
+		return p.tooLate(e)
+	}
+	return nil
+}
+
+func (p *Pipeline) skipRepeat(e *codec.Event) {
+	if !p.opts.DropRepeats {
+		p.notify(codec.Resend, e.Pos.Offset, Describe(e)+" was sent before, and is not delivered again")
+	}
+}
+
+func (p *Pipeline) tooLate(e *codec.Event) error {
+	if p.align.lateAccepted {
+		return nil
+	}
+	p.align.lateAccepted = true
+	return p.Lose(&LossError{First: -1, Last: -1, Detail: Describe(e) + " cannot be applied in its place, since a DDL has run without waiting for it. " +
+		"If this partition's store was restored from a backup, restore the others' from the same one"})
+}
+
+// join waits until the others have come to the timestamp at, and then delivers the early rows.
+func (p *Pipeline) join(at uint64) error {
+	if !p.align.joining {
+		return nil
+	}
+	id := p.opts.Partition
+	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Join(id, at) })
+	if _, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Joined(id) }); err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { p.align.place.Join(at, b.History()) })
+	return p.releaseEarly()
+}
+
+func (p *Pipeline) releaseEarly() error {
+	a := p.align
+	early := a.early
+	a.joining, a.early, a.earlyBytes = false, nil, 0
+	for i := range early {
+		if err := p.alignedEvent(early[i:i+1], pointOf(&early[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// alignedDDL returns once e has run, in this partition or another.
+func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
+	id, place, ddl := p.opts.Partition, p.align.place, barrier.Identify(e)
+	switch {
+	case !point.After(p.batch.covered):
+		p.env.Meeting.Update(func(b *barrier.Barrier) {
+			b.RanUncounted(ddl)
+			place.PassWatermark(0, b.History())
+		})
+		return nil
+	case e.Flags.Has(codec.Repeat):
+		p.skipRepeat(e)
+		return nil
+	}
+	before := checkpoint.Point{Offset: point.Offset, Events: point.Events - 1}
+	switch place.DDL(ddl, point, !before.After(p.batch.covered)) {
+	case barrier.Skip:
+		p.env.Meeting.Update(func(b *barrier.Barrier) { b.RanUncounted(ddl) })
+		return nil
+	case barrier.TooLate:
+		return p.tooLate(e)
+	}
+	if err := p.write(); err != nil {
+		return err
+	}
+	p.batch.last, p.batch.unflushed = before, true // a store's position now shows that it has arrived
+	if err := p.makeDurable(); err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Arrive(id, ddl) })
+	answer, err := p.awaitTurn()
+	if err != nil {
+		return err
+	}
+	if p.align.lateAccepted = false; answer == barrier.Run {
+		return p.runAligned(e, ddl, point)
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { place.PassDDL(point.Offset, b.History()) })
+	p.batch.last = point
+	return nil
+}
+
+// awaitTurn answers Run only once the topic is known to have no partition that has yet to arrive.
+func (p *Pipeline) awaitTurn() (barrier.Answer, error) {
+	for {
+		answer, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Turn(p.opts.Partition) })
+		if err != nil || answer != barrier.Run {
+			return answer, err
+		}
+		partitions, err := p.env.Log.Partitions()
+		if err != nil {
+			return answer, err
+		}
+		grown := false
+		p.env.Meeting.Update(func(b *barrier.Barrier) {
+			if grown = b.Grow(partitions); grown {
+				b.Postpone()
+			}
+		})
+		if !grown {
+			return answer, nil
+		}
+	}
+}
+
+// runAligned delivers e for all partitions. If that fails, the others wait until they are stopped.
+func (p *Pipeline) runAligned(e *codec.Event, ddl checkpoint.DDL, point checkpoint.Point) error {
+	var history checkpoint.Aligned
+	var overtaker int32
+	var overtaken bool
+	p.env.Meeting.Update(func(b *barrier.Barrier) {
+		history = b.HistoryWith(ddl)
+		overtaker, overtaken = b.Overtaker(ddl)
+	})
+	if overtaken {
+		if err := p.Lose(&LossError{First: -1, Last: -1, Detail: fmt.Sprintf(
+			"partition %d has no copy of %s, and has already delivered newer rows, which that could undo", overtaker, Describe(e))}); err != nil {
+			return err
+		}
+	}
+	p.align.place.PassDDL(point.Offset, history)
+	if err := p.runDDL(e, point); err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Ran(ddl) })
+	return nil
+}
+
+// awaitWrite precedes each Write of rows.
+func (p *Pipeline) awaitWrite() error {
+	newest := p.align.place.Newest()
+	_, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.MayWrite(p.opts.Partition, newest) })
+	return err
+}
+
+// alignedCheckpoint takes a checkpoint message. Its watermark counts only if nothing before it is held back.
+func (p *Pipeline) alignedCheckpoint(watermark uint64) error {
+	if _, held := p.reader.Held(); held {
+		return p.checkpoint()
+	}
+	if err := p.join(watermark); err != nil {
+		return err
+	}
+	if err := p.trackHeld(nil); err != nil {
+		return err
+	}
+	if err := p.write(); err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { p.align.place.PassWatermark(watermark, b.History()) })
+	if err := p.checkpoint(); err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Pass(p.opts.Partition, watermark) })
+	return nil
+}
+
+// endAligned leaves the barrier. Rows that never saw a watermark go last, after every DDL that the others have.
+func (p *Pipeline) endAligned() error {
+	if err := p.write(); err != nil {
+		return err
+	}
+	if p.Leave(); len(p.align.early) == 0 {
+		return nil
+	}
+	if _, err := p.await((*barrier.Barrier).Ended); err != nil {
+		return err
+	}
+	if err := p.releaseEarly(); err != nil {
+		return err
+	}
+	return p.trackHeld(nil)
+}

@@ -1,0 +1,174 @@
+package pipeline
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
+)
+
+// batchBytes caps the records behind one Write, since its events keep them alive.
+const batchBytes = 4 << 20
+
+// batch is the next Write, and how far delivery has come.
+type batch struct {
+	events  []codec.Event
+	bytes   int
+	records []codec.Record // their sources, kept only for the dead-letter hook
+	// unflushed reports that the sink has had a call since its last Flush.
+	unflushed bool
+	// last is the end of the events that are pending, written or passed over.
+	// Events up to covered were stored before this assignment.
+	last, covered checkpoint.Point
+}
+
+// spareEvents holds the empty buffers of idle partitions, for the busy ones to use.
+var spareEvents = sync.Pool{New: func() any { return new([]codec.Event) }}
+
+// addRecord counts a record whose events have been queued, and reports whether the batch is full.
+func (b *batch) addRecord(rec *codec.Record, maxEvents int) bool {
+	if len(b.events) == 0 {
+		b.records = b.records[:0]
+		return false
+	}
+	b.bytes += len(rec.Key) + len(rec.Value)
+	return len(b.events) >= maxEvents || b.bytes >= batchBytes
+}
+
+// Pending reports whether events are decoded and not yet written.
+func (p *Pipeline) Pending() bool { return len(p.batch.events) > 0 }
+
+// Deliver writes the pending events, without waiting for a full batch.
+func (p *Pipeline) Deliver() error {
+	err := p.write()
+	if err == nil {
+		p.progress.Position = p.next
+	}
+	return err
+}
+
+// Rest lets go of the buffers, each of which could keep a whole fetch alive. Nothing may be pending.
+func (p *Pipeline) Rest() {
+	if cap(p.batch.events) > 0 {
+		spareEvents.Put(new(p.batch.events))
+	}
+	p.batch.events, p.batch.records, p.out = nil, nil, codec.Output{}
+}
+
+// RecordOf returns the record of an event. It may be called from any goroutine during that event's Write.
+func (p *Pipeline) RecordOf(e *codec.Event) codec.Record {
+	byOffset := func(r codec.Record, offset int64) int { return cmp.Compare(r.Offset, offset) }
+	if i, ok := slices.BinarySearchFunc(p.batch.records, e.Pos.Offset, byOffset); ok {
+		return p.batch.records[i]
+	}
+	return codec.Record{Topic: e.Pos.Topic, Partition: e.Pos.Partition, Offset: e.Pos.Offset, Value: e.Raw}
+}
+
+// deliver queues events that one Write must not split: a transaction, or a single event. They end at point.
+func (p *Pipeline) deliver(events []codec.Event, point checkpoint.Point) error {
+	b, first := &p.batch, &events[0]
+	switch {
+	case !point.After(b.covered):
+		return nil
+	case first.Op == codec.DDL && !p.dropped(first):
+		if err := p.drain(); err != nil {
+			return err
+		}
+		p.env.Host.Unaligned(first)
+		return p.runDDL(first, point)
+	case len(b.events)+len(events) > p.opts.BatchEvents:
+		if err := p.write(); err != nil {
+			return err
+		}
+	}
+	if b.events == nil {
+		b.events = *spareEvents.Get().(*[]codec.Event)
+	}
+	for i := range events {
+		if !p.dropped(&events[i]) {
+			b.events = append(b.events, events[i])
+		}
+	}
+	b.last = point
+	return nil
+}
+
+func (p *Pipeline) dropped(e *codec.Event) bool {
+	return p.opts.DropRepeats && e.Flags.Has(codec.Repeat)
+}
+
+// drain makes all that was queued durable, as a DDL needs.
+func (p *Pipeline) drain() error {
+	if err := p.write(); err != nil {
+		return err
+	}
+	return p.flush()
+}
+
+// runDDL delivers e alone, and makes it durable. The sink must be drained.
+func (p *Pipeline) runDDL(e *codec.Event, point checkpoint.Point) error {
+	p.batch.events, p.batch.last = append(p.batch.events, *e), point
+	return p.drain()
+}
+
+// write hands the pending events to the sink.
+func (p *Pipeline) write() error {
+	b := &p.batch
+	events := b.events
+	if len(events) == 0 {
+		return nil
+	}
+	if p.align != nil && events[0].Op != codec.DDL {
+		if err := p.awaitWrite(); err != nil {
+			return err
+		}
+	}
+	for i := range events {
+		if events[i].Flags.Has(codec.Oversized) {
+			p.progress.Oversized++
+		}
+	}
+	b.unflushed = true
+	if err := p.env.Sink.Write(events); err != nil {
+		return err
+	}
+	p.progress.Events += uint64(len(events))
+	p.progress.Position, b.bytes = p.next, 0
+	if p.opts.Borrows {
+		clear(events)
+		b.events = events[:0]
+	} else {
+		b.events = make([]codec.Event, 0, min(len(events), p.opts.BatchEvents))
+	}
+	if n := len(b.records); n > 1 { // the last may have more events to come
+		b.records = slices.Delete(b.records, 0, n-1)
+	}
+	return p.save()
+}
+
+func (p *Pipeline) flush() error {
+	p.batch.unflushed = false
+	return p.env.Sink.Flush()
+}
+
+// save offers a store its position.
+func (p *Pipeline) save() error {
+	if !p.opts.Stored {
+		return nil
+	}
+	trail := p.env.Log.Trail()
+	position := checkpoint.Position{
+		Topic: p.opts.Topic, Partition: p.opts.Partition, Resume: p.marks.resume, Last: p.batch.last,
+		Newest: trail.Anchor, NewestEpoch: trail.Epoch, Whole: p.txns != nil,
+	}
+	if before := p.marks.stored; before.Anchor.Next > trail.Anchor.Next {
+		position.Newest, position.NewestEpoch = before.Anchor, before.Epoch
+	}
+	if p.align != nil {
+		p.align.place.Record(&position.Resume) // as of Last, so that a DDL and its identity are stored together
+	}
+	p.batch.unflushed = true
+	return p.env.Sink.Save(position.Bytes())
+}

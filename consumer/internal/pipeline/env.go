@@ -1,0 +1,109 @@
+package pipeline
+
+import (
+	"time"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/barrier"
+)
+
+// Env is all that a pipeline can reach. An error from any part is passed on as it is.
+type Env struct {
+	Sink    Sink
+	Commits Commits
+	Log     Log
+	Host    Host
+	Meeting Meeting // nil unless DDL is aligned
+}
+
+// Sink is the application.
+type Sink interface {
+	Write(events []codec.Event) error
+	Save(position []byte) error // only with Options.Stored
+	Flush() error
+	// DeadLetter is called only with Options.DeadLetter. The event is nil for a record that cannot be decoded.
+	DeadLetter(rec codec.Record, e *codec.Event, cause error) error
+}
+
+// Commits is the group's commit for the partition. A change may reach the broker later, or never.
+type Commits interface {
+	// Offer asks for a mark to be committed, unless that would move the commit back.
+	Offer(checkpoint.Mark)
+	// Amend lets edit change the metadata of the present commit, if there is one. Edit reports whether it did.
+	Amend(edit func(*checkpoint.Mark) bool)
+}
+
+// Log answers questions about the partition's log.
+type Log interface {
+	// Trail identifies the last record that was given to the pipeline.
+	Trail() Trail
+	// End is the log's readable end, as last seen.
+	End() int64
+	// EndSeenAt returns when the log was last seen to end at offset or before it, or 0.
+	EndSeenAt(offset int64) checkpoint.Millis
+	// Tombstones is the topic's delete.retention.ms: zero if that is not known, and negative for no limit.
+	Tombstones() time.Duration
+	// Unexplained returns the first offset in [from, to) that is not known to belong to a Kafka transaction, or else to or more.
+	Unexplained(from, to int64) int64
+
+	// The rest ask a broker, and may take long.
+
+	// FirstMissing is like Unexplained, but looks.
+	FirstMissing(from, to int64) (int64, error)
+	// AskTombstones is like Tombstones, but zero means that the broker hides it.
+	AskTombstones() (time.Duration, error)
+	// StampBefore returns the timestamp of the last record before offset, or 0.
+	StampBefore(offset int64) (int64, error)
+	// Partitions returns how many the topic has now.
+	Partitions() (int, error)
+}
+
+// Trail identifies a log, and the last record that was read from it. Any part may be missing.
+type Trail struct {
+	TopicID string
+	Anchor  checkpoint.Anchor
+	Epoch   *int32
+	Milli   int64 // the record's timestamp
+}
+
+// Host is the run that the partition belongs to.
+type Host interface {
+	Now() time.Time
+	Notify(Notice)
+	// Hold adds to the bytes that all partitions hold back, and returns their sum.
+	Hold(bytes int) int64
+	// LastChange returns the time of the newest change that any partition of the topic is known to have read.
+	LastChange() checkpoint.Millis
+	// Marked reports an offset that may become the place to resume.
+	Marked(offset int64)
+	// Unaligned reports a DDL that is about to run without regard to other partitions.
+	Unaligned(e *codec.Event)
+}
+
+// Meeting gives the partitions of a topic turns at their barrier.
+type Meeting interface {
+	// Update calls change, and then wakes those that wait.
+	Update(change func(*barrier.Barrier))
+	// Await calls ask, now and after each update, until it answers anything but Wait. It fails if the partition is stopped first.
+	Await(ask func(*barrier.Barrier) barrier.Answer) (barrier.Answer, error)
+}
+
+// Notice is something that needs attention and does not end the run.
+type Notice struct {
+	Kind   codec.NoticeKind
+	Offset int64
+	Text   string
+	Table  codec.Name
+	Size   int
+	Loss   *LossError // of NoticeDataLoss, which has no Text
+}
+
+// The kinds of notice that a pipeline raises. Package consumer documents them.
+const (
+	NoticeDataLoss      codec.NoticeKind = "data-loss"
+	NoticeLateStart     codec.NoticeKind = "late-start"
+	NoticeCompacted     codec.NoticeKind = "compacted"
+	NoticeUnknownRecord codec.NoticeKind = "unknown-record"
+	NoticeTransaction   codec.NoticeKind = "transaction"
+)

@@ -1,0 +1,98 @@
+package pipeline
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/milepost-cdc/milepost/checkpoint"
+)
+
+// Lose returns the loss, unless the application accepts it.
+func (p *Pipeline) Lose(loss *LossError) error {
+	if err := p.write(); err != nil {
+		return err
+	}
+	if !p.opts.AcceptDataLoss {
+		return loss
+	}
+	p.env.Host.Notify(Notice{Kind: NoticeDataLoss, Offset: loss.First, Loss: loss})
+	return nil
+}
+
+// CheckLog judges the log's bounds, before fetching begins or begins again. If it reports an accepted
+// purge, the pipeline has moved to start, and [Pipeline.RecordPurge] must follow once the trail has too.
+func (p *Pipeline) CheckLog(start, end int64) (purged bool, err error) {
+	first := !p.holes.looked
+	if p.holes.looked = true; p.next >= start {
+		if first && p.marks.resume.Fresh && p.next == start && p.holes.seen == 0 && p.marks.excused.Holes == 0 {
+			p.excuseHoles(end) // a first read
+		}
+		return false, nil
+	}
+	loss := &LossError{First: p.next, Last: start - 1}
+	if p.holding() {
+		loss.First = p.held.Offset // what is held can never be completed
+	}
+	if err := p.Lose(loss); err != nil {
+		return false, err
+	}
+	p.marks.excused.Purge = start
+	p.excuseHoles(end)
+	mark := checkpoint.Mark{Offset: start, TopicID: p.env.Log.Trail().TopicID, Fresh: true, Changed: p.drops.changed, Drop: p.drops.drop}
+	if p.align != nil {
+		p.align.place.Record(&mark)
+	}
+	return true, p.startDecoding(mark)
+}
+
+// RecordPurge records the purge that [Pipeline.CheckLog] accepted.
+func (p *Pipeline) RecordPurge() error {
+	if err := p.recordExcused(); err != nil {
+		return err
+	}
+	if p.opts.CheckpointEvery > 0 {
+		p.env.Commits.Offer(p.marks.resume)
+	}
+	return nil
+}
+
+// RecordCut notes in the commit that the log has lost records that were read, if a restart could not see that.
+func (p *Pipeline) RecordCut() {
+	p.env.Commits.Amend(func(m *checkpoint.Mark) bool {
+		m.Cut = m.Cut || p.next > m.Offset
+		return m.Cut
+	})
+}
+
+// missing acts on a decoder's word, at offset, that changes never reached Kafka.
+func (p *Pipeline) missing(offset int64, text string) error {
+	if offset < p.marks.excused.Gaps {
+		return nil
+	}
+	if err := p.Lose(&LossError{First: -1, Last: -1, Detail: fmt.Sprintf("at offset %d %s", offset, text)}); err != nil {
+		return err
+	}
+	p.marks.excused.Gaps = offset + 1
+	return p.recordExcused()
+}
+
+// excuseHoles makes a first read of the log as it is now, which ends at end.
+func (p *Pipeline) excuseHoles(end int64) {
+	p.marks.excused.Holes, p.marks.excused.Since = end, Millis(p.env.Host.Now())
+}
+
+// recordExcused adds an accepted loss to the stored position and the commit at once, so that
+// the next run needs no consent for it. The commit's offset waits for its checkpoint.
+func (p *Pipeline) recordExcused() error {
+	if err := p.makeDurable(); err != nil {
+		return err
+	}
+	p.env.Commits.Amend(func(m *checkpoint.Mark) bool {
+		m.Excused = p.marks.excused.From(m.Offset)
+		return true
+	})
+	return nil
+}
+
+// Millis returns t as marks hold it. A time before 1970 becomes the earliest that they can spell.
+func Millis(t time.Time) checkpoint.Millis { return checkpoint.Millis(max(t.UnixMilli(), 1)) }
