@@ -67,11 +67,11 @@ func byHash(lanes int, h Handler, key func(*maphash.Hash, *codec.Event) bool) Ha
 
 // attach shows the lanes to the partition of ctx, unless that cannot have any.
 func (s *laneSink) attach(ctx context.Context) error {
-	h := hostOf(ctx, nil)
-	if h.whole {
+	env := sinkEnvOf(ctx, nil)
+	if env.whole {
 		return errWholeByKey
 	}
-	h.lanes.CompareAndSwap(nil, s)
+	env.lanes.CompareAndSwap(nil, s)
 	return nil
 }
 

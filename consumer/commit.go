@@ -32,7 +32,7 @@ type committer struct {
 	owed map[*commitSlot]bool
 }
 
-// commitSlot is one assignment's part of the committer.
+// commitSlot is one assignment's part of the committer, and its pipeline's Commits.
 type commitSlot struct {
 	p *partition
 	commitState
@@ -77,8 +77,8 @@ func (s *commitSlot) begin(found kafka.Commit, origin checkpoint.Origin, stored 
 	s.restart, s.origin, s.stored = restartOf(s.want), origin, stored
 }
 
-// offer asks for a mark to be committed, unless that would move the commit back.
-func (s *commitSlot) offer(m checkpoint.Mark) {
+// Offer asks for a mark to be committed, unless that would move the commit back.
+func (s *commitSlot) Offer(m checkpoint.Mark) {
 	c := s.lock()
 	defer c.mu.Unlock()
 	if m.Offset > s.want.Offset {
@@ -95,23 +95,15 @@ func (s *commitSlot) renew() {
 	c.owe(s)
 }
 
-// amend lets edit change the metadata of the present commit, if there is one. The commit
+// Amend lets edit change the metadata of the present commit, if there is one. The commit
 // is sent again if edit reports a change.
-func (s *commitSlot) amend(edit func(*checkpoint.Mark) bool) {
+func (s *commitSlot) Amend(edit func(*checkpoint.Mark) bool) {
 	c := s.lock()
 	defer c.mu.Unlock()
 	if s.want.Offset >= 0 && edit(&s.want) {
 		s.changed = true
 		c.owe(s)
 	}
-}
-
-// markCut notes in the commit that the log has lost records below reached, if a restart could not see that.
-func (s *commitSlot) markCut(reached int64) {
-	s.amend(func(m *checkpoint.Mark) bool {
-		m.Cut = m.Cut || reached > m.Offset
-		return m.Cut
-	})
 }
 
 // owe needs c.mu.

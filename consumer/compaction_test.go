@@ -16,6 +16,7 @@ import (
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/debezium"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
@@ -114,7 +115,7 @@ func TestDeleteThatCompactionDroppedIsForecastAndThenLoss(t *testing.T) {
 	if f := r.report()[0].Forecast; f.Risk != RiskCritical || !f.ByCompaction || f.TimeLeft.Round(time.Minute) != time.Hour {
 		t.Errorf("the forecast is %v", f)
 	}
-	r.editCommit(func(m *checkpoint.Mark) { m.Seen = millis(time.Now().Add(-26 * time.Hour)) })
+	r.editCommit(func(m *checkpoint.Mark) { m.Seen = pipeline.Millis(time.Now().Add(-26 * time.Hour)) })
 	r.cluster.Compact()
 	r.acceptOnce(r.each(nil), "2-3", "delete.retention.ms of 24 hours")
 	r.expect("b c d")
@@ -193,7 +194,7 @@ func TestFirstReadOfACompactedLogIsNoLoss(t *testing.T) {
 
 	// Had it been left unfinished for longer than deletes are kept, some of rows that it delivered could be gone.
 	testkafka.SetCommitted(t, r.broker, r.cfg.Group, r.topic, 0, commit)
-	r.editCommit(func(m *checkpoint.Mark) { m.Excused.Since = millis(time.Now().Add(-25 * time.Hour)) })
+	r.editCommit(func(m *checkpoint.Mark) { m.Excused.Since = pipeline.Millis(time.Now().Add(-25 * time.Hour)) })
 	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)))
 
 	r.ok(Seek(t.Context(), r.cfg, Earliest(), func([]Move) bool { return true }))
@@ -219,7 +220,7 @@ func TestIdleCompactedTopicIsNoLag(t *testing.T) {
 				h = r.stored(saved, 0)
 			}
 			r.ok(r.drain(h))
-			longAgo := millis(time.Now().Add(-48 * time.Hour))
+			longAgo := pipeline.Millis(time.Now().Add(-48 * time.Hour))
 			r.editCommit(func(m *checkpoint.Mark) { m.Seen = longAgo })
 			if position, err := checkpoint.ParsePosition(*saved); err == nil {
 				position.Resume.Seen = longAgo
@@ -349,12 +350,13 @@ func TestHoleAtTheEndIsJudged(t *testing.T) {
 }
 
 func TestReaderThatStaysBehindStillDatesItsPlace(t *testing.T) {
-	p := new(partition)
+	var ends logEnds
+	var position int64
 	for second := range int64(1000) {
-		p.live.position = max(second-10, 0) * 100
-		p.sawEnd(logEnd{second * 100, time.Unix(1+second, 0)})
+		position = max(second-10, 0) * 100
+		ends.note(logEnd{second * 100, time.Unix(1+second, 0)}, position)
 	}
-	if seen := timeOf(p.endSeenAt(p.live.position)); seen.Unix() != 990 || len(p.ends) > maxLogEnds {
-		t.Errorf("seen at second %d, from %d looks", seen.Unix(), len(p.ends))
+	if seen := timeOf(ends.seenAt(position)); seen.Unix() != 990 || len(ends.seen) > maxLogEnds {
+		t.Errorf("seen at second %d, from %d looks", seen.Unix(), len(ends.seen))
 	}
 }

@@ -17,7 +17,7 @@ import (
 // a permanent [*PanicError].
 func Each(fn func(context.Context, codec.Event) error) Handler {
 	return func(ctx context.Context, _ Partition) (Sink, error) {
-		return &eachSink{host: hostOf(ctx, nil), fn: fn}, nil
+		return &eachSink{env: sinkEnvOf(ctx, nil), fn: fn}, nil
 	}
 }
 
@@ -27,7 +27,7 @@ func Each(fn func(context.Context, codec.Event) error) Handler {
 func Batches(fn func(context.Context, []codec.Event) error) Handler {
 	return func(ctx context.Context, _ Partition) (Sink, error) {
 		s := &batchSink{fn: fn}
-		s.single = eachSink{host: hostOf(ctx, nil), fn: func(ctx context.Context, e codec.Event) error {
+		s.single = eachSink{env: sinkEnvOf(ctx, nil), fn: func(ctx context.Context, e codec.Event) error {
 			return fn(ctx, []codec.Event{e})
 		}}
 		return s, nil
@@ -42,21 +42,21 @@ func (unbuffered) Close() error                { return nil }
 
 type eachSink struct {
 	unbuffered
-	host   *host
+	env    *sinkEnv
 	fn     func(context.Context, codec.Event) error
 	offset atomic.Int64 // of the event in hand
 }
 
 func (s *eachSink) Write(ctx context.Context, events []codec.Event) error {
-	h := hostOf(ctx, s.host)
+	env := sinkEnvOf(ctx, s.env)
 	for len(events) > 0 {
 		handled := 0
-		err := guard(func() error { return s.handle(ctx, h, events, &handled) })
+		err := guard(func() error { return s.handle(ctx, env, events, &handled) })
 		if err == nil {
 			return nil
 		}
 		e := &events[handled]
-		if err := h.resolve(ctx, e, err, func() error { return s.fn(ctx, *e) }); err != nil {
+		if err := env.resolve(ctx, e, err, func() error { return s.fn(ctx, *e) }); err != nil {
 			return err
 		}
 		events = events[handled+1:]
@@ -65,21 +65,21 @@ func (s *eachSink) Write(ctx context.Context, events []codec.Event) error {
 }
 
 // handle stops at the first failure. It counts in handled, which a panic leaves intact.
-func (s *eachSink) handle(ctx context.Context, h *host, events []codec.Event, handled *int) error {
+func (s *eachSink) handle(ctx context.Context, env *sinkEnv, events []codec.Event, handled *int) error {
 	for i := range events {
-		if h.overdue.Load() {
+		if env.overdue.Load() {
 			return errStopped
 		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		s.offset.Store(events[i].Pos.Offset)
-		failures := h.failures.Load()
+		failures := env.failures.Load()
 		if err := s.fn(ctx, events[i]); err != nil {
 			return err
 		}
 		*handled++
-		h.succeeded(failures)
+		env.succeeded(failures)
 	}
 	return nil
 }
@@ -91,24 +91,24 @@ type batchSink struct {
 }
 
 func (s *batchSink) Write(ctx context.Context, events []codec.Event) error {
-	h, call := hostOf(ctx, s.single.host), func() error { return s.fn(ctx, events) }
-	failures := h.failures.Load()
+	env, call := sinkEnvOf(ctx, s.single.env), func() error { return s.fn(ctx, events) }
+	failures := env.failures.Load()
 	err := guard(call)
 	if err != nil && len(events) == 1 {
-		return h.resolve(ctx, &events[0], err, call)
+		return env.resolve(ctx, &events[0], err, call)
 	}
 	if err != nil && len(events) > 1 {
-		h.failing.Add(1)
-		err = h.retry(ctx, &events[0], err, call)
-		h.failing.Add(-1)
+		env.failing.Add(1)
+		err = env.retry(ctx, &events[0], err, call)
+		env.failing.Add(-1)
 	}
 	switch {
 	case err == nil:
-		h.succeeded(failures)
+		env.succeeded(failures)
 		return nil
 	case len(events) == 0, errors.Is(err, errStopped), ctx.Err() != nil:
 		return err
-	case h.deadLetter != nil:
+	case env.deadLetter != nil:
 		return s.single.Write(ctx, events)
 	}
 	return fmt.Errorf("the handler failed on offsets %d-%d: %w", events[0].Pos.Offset, events[len(events)-1].Pos.Offset, unmarked(err))

@@ -92,11 +92,11 @@ func (r *run) leftToOthers() (others []Partition, done bool) {
 
 // noteDrained tells other members that this partition has reached its end, where its commit's offset cannot.
 func (w *worker) noteDrained() {
-	w.commits.amend(func(m *checkpoint.Mark) bool {
-		if w.next <= max(m.Restart().Offset, m.Drained) {
+	w.commits.Amend(func(m *checkpoint.Mark) bool {
+		if w.pipe.Next() <= max(m.Restart().Offset, m.Drained) {
 			return false
 		}
-		m.Drained = w.next
+		m.Drained = w.pipe.Next()
 		return true
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 )
 
 var (
@@ -16,7 +17,7 @@ var (
 	ErrNoCheckpoint = errors.New("ten minutes of records hold no checkpoint")
 	// ErrUnknownRecord is in the [DecodeError] of a record that the format does not
 	// understand, or of a change that names no row. See [Config.AcceptUnknown].
-	ErrUnknownRecord = errors.New("it is not understood")
+	ErrUnknownRecord = pipeline.ErrUnknownRecord
 	// ErrEndNotReached reports that a run under [Config.UntilEnd] stopped short. If
 	// its context ended, the error wraps that one's too.
 	ErrEndNotReached = errors.New("the end of the log was not reached")

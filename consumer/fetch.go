@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -18,37 +19,27 @@ const (
 	quietFor = 2 * time.Second
 )
 
-// openStream starts fetching at w.next, which trail precedes. With reread, it first compares that record.
+// openStream starts fetching at the pipeline's next offset, which trail precedes. With reread, it first compares that record.
 func (w *worker) openStream(trail kafka.Trail, reread bool) error {
 	asked := time.Now()
 	log, err := w.verify(trail, reread)
 	if err != nil {
 		return err
 	}
-	w.sawEnd(logEnd{log.Written, asked})
-	purged := w.next < log.Start
-	switch {
-	case purged:
-		if err := w.purged(log); err != nil {
-			return err
-		}
+	w.ends.note(logEnd{log.Written, asked}, w.pipe.Next())
+	purged, err := w.pipe.CheckLog(log.Start, log.End)
+	if err != nil {
+		return err
+	}
+	if purged {
 		trail = kafka.Trail{}
-	case w.stream == nil && w.resume.Fresh && w.next == log.Start && w.seen == 0 && w.excused.Holes == 0:
-		w.excuseHoles(log.End) // a first read
 	}
 	w.closeStream()
 	w.intact = 0
-	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.next, log, trail, w.stored.Anchor, w.stream)
-	w.view.stream = w.stream
+	w.stream = w.r.fetcher.Open(kafka.Partition(w.id), w.pipe.Next(), log, trail, w.pipe.StoredHistory().Anchor, w.stream)
 	w.r.surveyor.note(w.id, log)
-	if !purged {
-		return nil
-	}
-	if err := w.recordExcused(); err != nil {
-		return err
-	}
-	if w.cfg.CheckpointEvery > 0 {
-		w.commits.offer(w.resume)
+	if purged {
+		return w.pipe.RecordPurge()
 	}
 	return nil
 }
@@ -61,12 +52,11 @@ func (w *worker) closeStream() {
 
 // history is all that is known of the log: as far as trail, or as far as a stored position says.
 func (w *worker) history(trail kafka.Trail) kafka.History {
-	if w.stored.Reached <= w.next {
-		return kafka.History{TopicID: w.topicID, Reached: w.next, Trail: trail}
-	}
-	h := w.stored
-	if h.TopicID = w.topicID; h.Anchor.Next == 0 {
-		h.Trail = trail
+	h := kafka.History{TopicID: w.topicID, Reached: w.pipe.Next(), Trail: trail}
+	if stored := w.pipe.StoredHistory(); stored.Reached > h.Reached {
+		if h.Reached = stored.Reached; stored.Anchor.Next > 0 {
+			h.Trail = kafka.Trail{Anchor: stored.Anchor, Epoch: stored.Epoch}
+		}
 	}
 	return h
 }
@@ -98,28 +88,27 @@ func (w *worker) verify(trail kafka.Trail, reread bool) (log kafka.Bounds, err e
 
 // askBrokers retries a request, and shows the monitor why.
 func (w *worker) askBrokers(request func(context.Context) error) error {
-	w.publish(opening)
+	w.publish(monitor.Opening)
 	defer func() { w.view.trouble = nil }()
 	return retryWithoutTimeout(w.stopping, func(ctx context.Context) error {
 		err := request(ctx)
 		w.view.trouble = err
-		w.show()
+		w.show(time.Now())
 		return err
 	})
 }
 
 // streamFailed acts on what the stream gave in place of records. It returns nil if reading goes on.
 func (w *worker) streamFailed(err error) error {
-	if err := w.write(); err != nil {
+	if err := w.pipe.Deliver(); err != nil {
 		return err
 	}
-	w.view.position = w.next
 	trail := w.stream.Trail()
 	switch {
 	case errors.Is(err, kafka.ErrRecheck):
 		moved := errors.Is(err, kafka.ErrMoved)
 		log, err := w.verify(trail, true)
-		if next, _ := w.stream.Peek(); err != nil || !moved || next == w.next || w.next >= log.Start {
+		if next, _ := w.stream.Peek(); err != nil || !moved || next == w.pipe.Next() || w.pipe.Next() >= log.Start {
 			return err
 		}
 		return w.openStream(trail, false) // what the stream passed over is purged
@@ -142,20 +131,20 @@ func (w *worker) streamFailed(err error) error {
 func (w *worker) fetchError(err error) error {
 	if changed, ok := errors.AsType[*kafka.ChangedError](err); ok {
 		if !changed.Replaced && w.stream != nil {
-			w.commits.markCut(w.next)
+			w.pipe.RecordCut()
 		}
 		return &LogChangedError{w.id, changed.Reason}
 	}
 	if batch, ok := errors.AsType[*kafka.BatchError](err); ok {
-		return &DecodeError{codec.Record{Topic: w.id.Topic, Partition: w.id.ID, Offset: max(batch.Offset, w.next)}, batch.Err}
+		return &DecodeError{codec.Record{Topic: w.id.Topic, Partition: w.id.ID, Offset: max(batch.Offset, w.pipe.Next())}, batch.Err}
 	}
 	return w.r.brokerError(w.id, "fetching", err)
 }
 
-// short reports whether the log is known to go on past w.next.
+// short reports whether the log is known to go on past what was read.
 func (w *worker) short() bool {
 	end := w.end.Load()
-	return w.next < w.stream.Stats().End || w.next < end && end < endUnknown
+	return w.pipe.Next() < w.stream.Stats().End || w.pipe.Next() < end && end < endUnknown
 }
 
 // passUnreadable moves over aborted records and emptied batches, which no stream shows.
@@ -164,9 +153,9 @@ func (w *worker) passUnreadable() error {
 	if unlisted == 0 {
 		return w.passShortened()
 	}
-	for w.short() && !w.over(w.next) {
+	for w.short() && !w.over(w.pipe.Next()) {
 		readable := false
-		span := kafka.Span{From: w.next, Bytes: scanBytes, Markers: true}
+		span := kafka.Span{From: w.pipe.Next(), Bytes: scanBytes, Markers: true}
 		sample, err := w.r.client.Read(w.stopping, kafka.Partition(w.id), span, func(*codec.Record) bool {
 			readable = true
 			return false
@@ -178,10 +167,10 @@ func (w *worker) passUnreadable() error {
 			w.stream.Dismiss(unlisted)
 			return nil
 		}
-		if err := w.passGap(min(sample.Next, w.end.Load())); err != nil {
+		if err := w.pipe.PassGap(min(sample.Next, w.end.Load())); err != nil {
 			return err
 		}
-		w.stream.Skip(w.next)
+		w.stream.Skip(w.pipe.Next())
 	}
 	return nil
 }
@@ -190,22 +179,22 @@ func (w *worker) passUnreadable() error {
 // That leaves no sign, and looking shares the link, so it waits until nothing has come for a while.
 func (w *worker) passShortened() error {
 	p := kafka.Partition(w.id)
-	if !w.short() || w.over(w.next) || time.Since(later(w.view.opened, w.view.lastRecord)) < w.cfg.StallAfter/5 ||
+	if !w.short() || w.over(w.pipe.Next()) || min(time.Since(w.view.opened), time.Since(w.view.lastRecord)) < w.cfg.StallAfter/5 ||
 		w.r.settings.compaction(p.Topic).Cleanup != kafka.Compacted || w.r.client.Throttled(p) {
 		return nil
 	}
 	next := int64(noEnd)
-	sample, err := w.r.client.Read(w.stopping, p, kafka.Span{From: w.next, Bytes: 1, Open: true, Markers: true}, func(rec *codec.Record) bool {
+	sample, err := w.r.client.Read(w.stopping, p, kafka.Span{From: w.pipe.Next(), Bytes: 1, Open: true, Markers: true}, func(rec *codec.Record) bool {
 		next = rec.Offset
 		return false
 	})
 	stats := w.stream.Stats()
-	if next = min(next, sample.Next, stats.End, w.end.Load()); err != nil || next <= w.next || stats.Queued > 0 {
+	if next = min(next, sample.Next, stats.End, w.end.Load()); err != nil || next <= w.pipe.Next() || stats.Queued > 0 {
 		return nil // it is tried again, and a lasting failure shows as a stall
 	}
-	if err := w.passGap(next); err != nil {
+	if err := w.pipe.PassGap(next); err != nil {
 		return err
 	}
-	w.stream.Skip(w.next)
+	w.stream.Skip(w.pipe.Next())
 	return nil
 }

@@ -2,8 +2,8 @@ package consumer
 
 import "github.com/milepost-cdc/milepost/codec"
 
-// expectFirst makes w.next a place whose first record the monitor may ask for.
-func (w *worker) expectFirst() {
+// expectFirst makes offset a place whose first record the monitor may ask for.
+func (w *worker) expectFirst(offset int64) {
 	if !w.r.grouped {
 		return
 	}
@@ -13,7 +13,7 @@ func (w *worker) expectFirst() {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.monitored.firsts.Expect(w.next, readBytes, commit)
+	w.monitored.firsts.Expect(offset, readBytes, commit)
 	w.expecting = true
 }
 

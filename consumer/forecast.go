@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
-	"github.com/milepost-cdc/milepost/consumer/internal/rough"
 )
 
 // Special durations in a [Forecast].
@@ -60,5 +59,3 @@ func (f Forecast) String() string {
 func publicForecast(f monitor.Forecast) Forecast {
 	return Forecast{Risk: Risk(f.Risk), Headroom: f.Headroom, TimeLeft: f.TimeLeft, BySize: f.BySize, ByCompaction: f.ByCompaction, CatchUp: f.CatchUp}
 }
-
-func roughly(d time.Duration) string { return rough.Duration(d) }

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -107,8 +108,10 @@ func (r *run) assign(member string, added []Partition) {
 			added = append(added, id)
 		}
 	}
-	if len(r.owned) == 0 {
-		clear(r.aligners)
+	// A topic keeps its barrier only while some of its partitions stay.
+	barriers := map[string]*sharedBarrier{}
+	for id, p := range r.owned {
+		barriers[id.Topic] = p.barrier
 	}
 	if r.grouped || !r.member {
 		r.member, r.reassigned, r.groupErr = true, time.Now(), nil
@@ -122,10 +125,8 @@ func (r *run) assign(member string, added []Partition) {
 			r.setEnd(p)
 		}
 		if r.cfg.AlignDDL {
-			if r.aligners[id.Topic] == nil {
-				r.aligners[id.Topic] = newAligner(func() int { return len(r.client.Topic(id.Topic).Leaders) })
-			}
-			p.aligner = r.aligners[id.Topic]
+			barriers[id.Topic] = cmp.Or(barriers[id.Topic], new(sharedBarrier))
+			p.barrier = barriers[id.Topic]
 		}
 		go p.run(r.latest[id])
 		r.owned[id], r.latest[id] = p, p

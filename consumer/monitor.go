@@ -131,12 +131,12 @@ func (r *run) checkLogs(partitions []*partition, probes *sync.WaitGroup) {
 // shareBounds passes a broker's answer on to the partition, to save it asking, and
 // reports whether it is fetching. An answer that never comes leaves holes looking older, which is safe.
 func (p *partition) shareBounds(log kafka.Bounds, asked time.Time) (fetching bool) {
-	stream := p.snapshot(asked).stream
-	if stream == nil {
+	s := p.snapshot(asked)
+	if s.stream == nil {
 		return false
 	}
-	stream.Saw(log)
-	p.sawEnd(logEnd{log.Written, asked})
+	s.stream.Saw(log)
+	p.ends.note(logEnd{log.Written, asked}, s.Position)
 	p.dateCommit(false)
 	return true
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -82,12 +83,12 @@ func newFirstStart(cfg *Config, grouped bool, began time.Time, logs map[kafka.Pa
 		}
 		f.ends[p.Topic] = append(f.ends[p.Topic], end)
 	}
-	f.origin = checkpoint.Origin{Began: millis(began), Purged: mayBePurged, Topics: topicsSum(cfg.Topics)}
+	f.origin = checkpoint.Origin{Began: pipeline.Millis(began), Purged: mayBePurged, Topics: topicsSum(cfg.Topics)}
 	switch start := cfg.Start; {
 	case start.mode == startLatest, start.mode == startAt && start.at.After(began):
 		f.origin.Start = checkpoint.StartLatest
 	case start.mode == startAt:
-		f.origin.Start, f.origin.At = checkpoint.StartAt, millis(start.at)
+		f.origin.Start, f.origin.At = checkpoint.StartAt, pipeline.Millis(start.at)
 	case mayBePurged && (start.mode == startEarliest || cfg.AcceptDataLoss || !grouped):
 		f.origin.Start = checkpoint.StartEarliest
 	case purged >= 0:
@@ -179,7 +180,7 @@ func (w *worker) firstMark(origin checkpoint.Origin) (mark checkpoint.Mark, isCh
 	case endThen >= 0 && origin.Start == checkpoint.StartLatest:
 		start, log.End = Latest(), min(log.End, endThen)
 	case endThen >= 0:
-	case origin.Start != checkpoint.StartAt && origin.Purged && time.Since(from) < checkpointWithin:
+	case origin.Start != checkpoint.StartAt && origin.Purged && time.Since(from) < pipeline.CheckpointWithin:
 		// Only timestamps are left to go by. A log that was being purged may hold nothing older
 		// than the group, which is no sign of loss while its first checkpoint may be on its way.
 	default:
@@ -204,7 +205,7 @@ func (w *worker) firstMark(origin checkpoint.Origin) (mark checkpoint.Mark, isCh
 		})
 	}
 	if start.mode != startEarliest {
-		mark.Seen = millis(from)
+		mark.Seen = pipeline.Millis(from)
 	} else if log.Start > 0 && r.grouped {
 		w.notify(LateStart, mark.Offset, fmt.Sprintf(
 			"the group has no commit, and offsets 0-%d are already purged; reading begins at %d", mark.Offset-1, mark.Offset))
@@ -227,13 +228,10 @@ func (w *worker) checkKeptSince(t time.Time, log kafka.Bounds) error {
 	if oldest.Offset >= 0 && oldest.Milli < t.UnixMilli() {
 		return nil
 	}
-	return w.lost(&DataLossError{Partition: w.id, First: 0, Last: log.Start - 1, Detail: fmt.Sprintf(
+	return w.pipe.Lose(&pipeline.LossError{First: 0, Last: log.Start - 1, Detail: fmt.Sprintf(
 		"reading is to begin at %s, but offsets 0-%d are purged and nothing older than that is left, so what followed it may be among them",
 		t.UTC().Format(time.RFC3339), log.Start-1)})
 }
-
-// millis takes a time before 1970 for the earliest that it can spell.
-func millis(t time.Time) checkpoint.Millis { return checkpoint.Millis(max(t.UnixMilli(), 1)) }
 
 func timeOf(m checkpoint.Millis) time.Time {
 	if m == 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
@@ -143,7 +144,9 @@ func TestWhatFollowedTheFirstStartIsNeverSkipped(t *testing.T) {
 				_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "0-1")
 
 				// In a larger topic only time could show it.
-				r.editCommit(func(m *checkpoint.Mark) { m.Origin.Ends, m.Origin.Began = nil, millis(time.Now().Add(-time.Hour)) })
+				r.editCommit(func(m *checkpoint.Mark) {
+					m.Origin.Ends, m.Origin.Began = nil, pipeline.Millis(time.Now().Add(-time.Hour))
+				})
 				_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "0-1")
 			})
 		}

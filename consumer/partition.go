@@ -8,10 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/milepost-cdc/milepost/checkpoint"
-	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
 // finishBatchFor is how long a stop lets Each go on with the rest of its batch.
@@ -29,8 +25,8 @@ type partition struct {
 	id       Partition
 	member   string // the member id that it was assigned to
 	assigned time.Time
-	aligner  *aligner
-	host     host
+	barrier  *sharedBarrier // nil unless DDL is aligned
+	sinkEnv  sinkEnv
 
 	// owner ends once the partition must commit nothing more, and stopping, which
 	// is derived from it, once it is to take no more records.
@@ -38,82 +34,33 @@ type partition struct {
 	lose, stop      context.CancelFunc
 
 	commits  commitSlot
-	end      atomic.Int64 // the offset to finish at
-	poked    chan struct{}
+	end      atomic.Int64  // the offset to finish at
+	wake     chan struct{} // signalled when end changes
 	finished atomic.Bool
 	done     chan struct{} // closed after the sink is
 
-	monitored monitored
+	ends       logEnds
+	lastChange atomic.Int64 // as a mark's Changed
+	monitored  monitored
 
-	mu   sync.Mutex
-	live live
-	ends []logEnd // oldest first; the reader has reached at most one
-}
-
-// activity is what a partition's goroutine is doing.
-type activity int
-
-const (
-	awaitingFormer activity = iota // the last assignment's call has not returned
-	opening                        // asking the brokers where to begin, or whether the log has changed
-	reading
-	waiting // for records
-	inSink
-	aligning
-	atEnd
-)
-
-// live is what a worker tells the monitor.
-type live struct {
-	activity activity
-	since    time.Time // when the activity began
-	trouble  error     // why the decoder, or a request, is being retried
-	// denial is why streams have been ending since deniedSince. It is nil once one lasts.
-	denial      error
-	deniedSince time.Time
-	stream      *kafka.Stream
-
-	position int64   // every record before it has been handled or is held
-	resume   restart // where a restart would begin if there were no commit, or by a stored position
-	stored   bool
-
-	hold      codec.Hold
-	heldSince time.Time // zero if nothing is held
-
-	// backlogTime is the last record's timestamp, unless the log's end was reached after it.
-	backlogTime time.Time
-
-	lastRecord, lastEvent time.Time
-	lastCheckpoint        time.Time // zero before the first
-	opened                time.Time
-	unknown               unknownRecords
-
-	sourceTime            time.Time
-	clockSeen, clockMoved time.Time // when a source time last came in a signal, and when it last rose
-
-	// As in a mark. The drop has been in doubt since dropSince.
-	changed   checkpoint.Millis
-	drop      *checkpoint.Drop
-	dropSince time.Time
-
-	events, oversized uint64
-	sinkTime          time.Duration
+	mu       sync.Mutex
+	progress progress
 }
 
 // newPartition must be called with r.mu held.
 func (r *run) newPartition(id Partition, member string) *partition {
-	p := &partition{r: r, id: id, member: member, assigned: time.Now(), poked: make(chan struct{}, 1), done: make(chan struct{})}
+	p := &partition{r: r, id: id, member: member, assigned: time.Now(), wake: make(chan struct{}, 1), done: make(chan struct{})}
 	p.owner, p.lose = context.WithCancel(context.WithoutCancel(r.ctx))
 	p.stopping, p.stop = context.WithCancel(p.owner)
 	p.end.Store(noEnd)
-	p.live = live{since: time.Now(), position: -1, resume: noRestart}
+	p.progress = newProgress()
 	p.commits.init(p)
 	return p
 }
 
 func (p *partition) finishAt(end int64) {
 	p.end.Store(end)
-	signal(p.poked)
+	signal(p.wake)
 }
 
 // stopped is true as soon as the run's context ends, so no Write begins after that.
@@ -147,7 +94,7 @@ func (p *partition) run(former *partition) {
 		case <-p.owner.Done():
 		case <-time.After(min(finishBatchFor, p.r.cfg.StopGrace/2)):
 		}
-		p.host.overdue.Store(true)
+		p.sinkEnv.overdue.Store(true)
 	})
 
 	w := newWorker(p)
@@ -157,12 +104,8 @@ func (p *partition) run(former *partition) {
 // finish commits what is flushed and closes the sink, however the worker ended.
 func (p *partition) finish(w *worker, err error) {
 	w.cancel()
-	// The sink's calls are guarded one by one, so this is the format's code or one of its rules.
-	if _, panicked := err.(*PanicError); panicked { //nolint:errorlint // one that is wrapped has its place
-		err = &DecodeError{codec.Record{Topic: p.id.Topic, Partition: p.id.ID, Offset: w.next}, err}
-	}
 	if err != nil && !p.interrupted(err) {
-		p.r.end(err)
+		p.r.end(w.publicError(err))
 	}
 	if p.r.logChanged() {
 		p.commits.renew() // Kafka drops a deleted topic's commits, and a restart would take it for new

@@ -55,18 +55,17 @@ type run struct {
 	others      groupMarks                                     // as last read, for the changes that other members have seen
 	owned       map[Partition]*partition
 	latest      map[Partition]*partition // each one's last assignment, which may still be closing
-	aligners    map[string]*aligner
-	member      bool      // the group has given an assignment, and not taken it away
-	reassigned  time.Time // when member or owned last changed
-	stall       Stall     // of the whole run
-	groupErr    error     // why joining last failed
-	brokerErr   error     // why the brokers do not answer now
+	member      bool                     // the group has given an assignment, and not taken it away
+	reassigned  time.Time                // when member or owned last changed
+	stall       Stall                    // of the whole run
+	groupErr    error                    // why joining last failed
+	brokerErr   error                    // why the brokers do not answer now
 }
 
 func newRun(ctx context.Context, cfg *Config, h Handler, grouped bool) *run {
 	r := &run{
 		cfg: cfg, handler: h, grouped: grouped, began: time.Now(), reassigned: time.Now(), surveyed: make(chan struct{}),
-		owned: map[Partition]*partition{}, latest: map[Partition]*partition{}, aligners: map[string]*aligner{},
+		owned: map[Partition]*partition{}, latest: map[Partition]*partition{},
 	}
 	r.caller, r.notices, r.group.turn = ctx, newNotifier(cfg, r.end), make(chan struct{}, 1)
 	r.ctx, r.cancel = context.WithCancel(ctx)

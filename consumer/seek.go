@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -105,9 +106,9 @@ func (c *Config) planMove(ctx context.Context, client *kafka.Client, p Partition
 	}
 	mark, _, err := c.locate(ctx, client, p, to, log)
 	if mark.Offset > log.Start { // from the start, the first read begins when the consumer does
-		mark.Excused = checkpoint.Excused{Holes: log.End, Since: millis(time.Now())}.From(mark.Offset)
+		mark.Excused = checkpoint.Excused{Holes: log.End, Since: pipeline.Millis(time.Now())}.From(mark.Offset)
 		if mark.Offset == log.Written {
-			mark.Seen = millis(time.Now())
+			mark.Seen = pipeline.Millis(time.Now())
 		}
 	}
 	m := Move{Partition: p, From: commit, To: mark.Offset, Skipped: mark.Offset - log.Start}

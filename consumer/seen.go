@@ -2,9 +2,11 @@ package consumer
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/consumer/internal/rough"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
@@ -20,49 +22,37 @@ type logEnd struct {
 	at     time.Time
 }
 
-// sawEnd notes a look at the log. It may be called from any goroutine.
-func (p *partition) sawEnd(end logEnd) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	ends := slices.DeleteFunc(p.ends, func(e logEnd) bool { return e.offset == end.offset })
-	for len(ends) > 1 && ends[1].offset <= p.live.position {
+// logEnds remembers where a log was seen to end. It is safe for concurrent use.
+type logEnds struct {
+	mu   sync.Mutex
+	seen []logEnd // oldest first; the reader has reached at most one
+}
+
+// note takes a look at the log, whose reader has come to position.
+func (l *logEnds) note(end logEnd, position int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ends := slices.DeleteFunc(l.seen, func(e logEnd) bool { return e.offset == end.offset })
+	for len(ends) > 1 && ends[1].offset <= position {
 		ends = ends[1:]
 	}
 	if len(ends) == maxLogEnds {
 		ends = rough.EveryOther(ends) // a place that is dropped gets an earlier time, which errs on the safe side
 	}
 	ends = append(ends, end)
-	p.ends = ends
+	l.seen = ends
 }
 
-// endSeenAt returns when the log was last seen to end at offset or before it, or 0.
-func (p *partition) endSeenAt(offset int64) (seen checkpoint.Millis) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, end := range p.ends {
+// seenAt returns when the log was last seen to end at offset or before it, or 0.
+func (l *logEnds) seenAt(offset int64) (at checkpoint.Millis) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, end := range l.seen {
 		if end.offset <= offset {
-			seen = max(seen, millis(end.at))
+			at = max(at, pipeline.Millis(end.at))
 		}
 	}
-	return seen
-}
-
-// seenAt returns the latest time at which nothing from offset on had been written, or 0.
-// The offset must not lie before w.next.
-func (w *worker) seenAt(offset int64) checkpoint.Millis {
-	seen := max(w.seen, w.endSeenAt(offset))
-	if offset >= w.excused.Holes {
-		seen = max(seen, w.excused.Since)
-	}
-	return max(seen, pastMillis(w.stream.Trail().Milli))
-}
-
-// pastMillis believes a record's timestamp only if it has come.
-func pastMillis(stamp int64) checkpoint.Millis {
-	if stamp > time.Now().UnixMilli() {
-		return 0
-	}
-	return checkpoint.Millis(max(stamp, 0))
+	return at
 }
 
 // dateCommit tells the commit of a compacted topic that its log still ends there. Otherwise
@@ -72,8 +62,8 @@ func (p *partition) dateCommit(urgent bool) {
 	if topic.Cleanup != kafka.Compacted || topic.Tombstones <= 0 {
 		return
 	}
-	p.commits.amend(func(m *checkpoint.Mark) bool {
-		seen := p.endSeenAt(m.Offset)
+	p.commits.Amend(func(m *checkpoint.Mark) bool {
+		seen := p.ends.seenAt(m.Offset)
 		if seen <= m.Seen || !urgent && timeOf(seen).Sub(timeOf(m.Seen)) < min(topic.Tombstones/10, 10*time.Minute) {
 			return false
 		}

@@ -85,3 +85,11 @@ func (t *topicSettings) askCompaction(ctx context.Context, topic string) kafka.R
 	})
 	return t.compaction(topic)
 }
+
+// compaction returns the broker's settings with the user's in their place.
+func (c *Config) compaction(broker kafka.Retention) kafka.Retention {
+	if c.Retention.Tombstones != 0 {
+		broker.Cleanup, broker.Tombstones = kafka.Compacted, c.Retention.Tombstones
+	}
+	return broker
+}

@@ -38,10 +38,10 @@ type Sink interface {
 	Close() error
 }
 
-// host is what this package's adapters and their partition know of each other. It
+// sinkEnv is what this package's adapters and their partition know of each other. It
 // travels in the context of every call. An adapter that is given another context
 // falls back to defaults that end the run, so nothing is lost that way.
-type host struct {
+type sinkEnv struct {
 	retryFor   time.Duration
 	whole      bool
 	stopping   context.Context
@@ -63,18 +63,18 @@ type host struct {
 	stores atomic.Int32 // how many are open
 }
 
-type hostKey struct{}
+type sinkEnvKey struct{}
 
-// hostOf returns the host in ctx, or else the one that a sink was opened with. Where
+// sinkEnvOf returns the sinkEnv in ctx, or else the one that a sink was opened with. Where
 // a handler is called directly, as in a unit test, it gives defaults.
-func hostOf(ctx context.Context, openedWith *host) *host {
-	if h, ok := ctx.Value(hostKey{}).(*host); ok {
+func sinkEnvOf(ctx context.Context, openedWith *sinkEnv) *sinkEnv {
+	if h, ok := ctx.Value(sinkEnvKey{}).(*sinkEnv); ok {
 		return h
 	}
 	if openedWith != nil {
 		return openedWith
 	}
-	return &host{
+	return &sinkEnv{
 		retryFor: defaultRetryFor, stopping: context.Background(), runStreak: new(streak),
 		retrying: func(*codec.Event, error, time.Duration) {},
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -28,30 +29,20 @@ type snapshot struct {
 	events, oversized uint64
 }
 
-var monitorActivity = [...]monitor.Activity{
-	awaitingFormer: monitor.AwaitingFormer,
-	opening:        monitor.Opening,
-	reading:        monitor.Decoding,
-	waiting:        monitor.Waiting,
-	inSink:         monitor.InSink,
-	aligning:       monitor.Aligning,
-	atEnd:          monitor.AtEnd,
-}
-
 // snapshot may be called from any goroutine, and does no I/O.
 func (p *partition) snapshot(now time.Time) snapshot {
 	p.mu.Lock()
-	v, outlook, stall := p.live, p.monitored.outlook, p.monitored.stall
+	v, outlook, stall := p.progress, p.monitored.outlook, p.monitored.stall
 	p.mu.Unlock()
 	s := snapshot{
 		stall: stall, stream: v.stream, commits: p.commits.state(),
-		backlogTime: v.backlogTime, lastEvent: v.lastEvent, events: v.events, oversized: v.oversized,
+		backlogTime: v.backlogTime, lastEvent: v.lastEvent, events: v.Events, oversized: v.Oversized,
 	}
 	if v.stream != nil {
 		s.stats = v.stream.Stats()
 	}
 	s.Snapshot = monitor.Snapshot{
-		At: now, Activity: monitorActivity[v.activity], Since: v.since, Retrying: v.trouble, Position: v.position,
+		At: now, Activity: v.activity, Since: v.since, Retrying: v.trouble, Position: v.Position,
 		Fetch: monitor.FetchState{
 			Started:        v.stream != nil,
 			HasLeader:      p.r.client.Leader(kafka.Partition(p.id)) >= 0 && !errors.Is(v.trouble, kerr.LeaderNotAvailable),
@@ -59,21 +50,21 @@ func (p *partition) snapshot(now time.Time) snapshot {
 			Failing:        monitor.Failure{Since: s.stats.FailingSince, Err: s.stats.Failure},
 			ThrottledSince: s.stats.ThrottledSince,
 		},
-		Sink: monitor.SinkState{Progress: p.host.progress.Load(), Retrying: p.host.failing.Load() > 0, Time: v.sinkTime},
+		Sink: monitor.SinkState{Progress: p.sinkEnv.progress.Load(), Retrying: p.sinkEnv.failing.Load() > 0, Time: v.sinkTime},
 		Source: monitor.SourceState{
-			Opened: v.opened, LastRecord: v.lastRecord, LastCheckpoint: v.lastCheckpoint, Unknown: v.unknown.describe(),
-			Time: v.sourceTime, TimeSeen: v.clockSeen, TimeMoved: v.clockMoved,
-			Drop: v.drop, DropSince: v.dropSince,
+			Opened: v.opened, LastRecord: v.lastRecord, LastCheckpoint: v.lastCheckpoint, Unknown: v.Unknown.Describe(),
+			Time: v.SourceTime, TimeSeen: v.clockSeen, TimeMoved: v.clockMoved,
+			Drop: v.Drop, DropSince: v.dropSince,
 		},
 		Outlook:   outlook,
 		HasCommit: s.commits.committed >= 0,
 		Commits:   monitor.Failure{Since: s.commits.failingSince, Err: s.commits.failure},
-		Hold:      v.hold, HeldSince: v.heldSince,
+		Hold:      v.Hold, HeldSince: v.heldSince,
 	}
 	if v.denial != nil {
 		s.Fetch.Denied = monitor.Failure{Since: v.deniedSince, Err: v.denial}
 	}
-	if v.activity == inSink {
+	if v.activity == monitor.InSink {
 		s.Sink.Time += now.Sub(v.since)
 	}
 	return s
@@ -88,11 +79,11 @@ func (p *partition) stallSnapshot(now time.Time) monitor.Snapshot {
 	if now.Sub(s.Since) <= p.r.cfg.StallAfter {
 		return s
 	}
-	if lanes := p.host.lanes.Load(); lanes != nil && s.Activity == monitor.InSink {
+	if lanes := p.sinkEnv.lanes.Load(); lanes != nil && s.Activity == monitor.InSink {
 		s.Sink.HeldUpBy = cmp.Or(lanes.blockers(), "none of its lanes")
 	}
 	if s.Activity == monitor.Aligning {
-		s.Awaited = p.aligner.awaited(p.id.ID)
+		s.Awaited = p.barrier.awaited(p.id.ID)
 	}
 	return s
 }
@@ -105,10 +96,12 @@ var noRestart = restart{Offset: -1}
 func restartOf(m checkpoint.Mark) restart {
 	m = m.Restart()
 	switch {
+	case m.Offset < 0:
+		return noRestart
 	case m.Offset < m.Excused.Holes:
-		return restart{Offset: m.Offset, Since: timeOf(m.Excused.Since), FirstRead: firstReadWithin}
+		return restart{Offset: m.Offset, Since: timeOf(m.Excused.Since), FirstRead: pipeline.FirstReadWithin}
 	case m.Fresh && m.Seen == 0 && m.Offset == 0:
-		return restart{FirstRead: firstReadWithin}
+		return restart{FirstRead: pipeline.FirstReadWithin}
 	}
 	return restart{Offset: m.Offset, Since: timeOf(m.Seen)}
 }
@@ -116,7 +109,7 @@ func restartOf(m checkpoint.Mark) restart {
 // restart goes by the commit, unless there is none or a stored position comes before it.
 func (p *partition) restart() restart {
 	p.mu.Lock()
-	resume, stored := p.live.resume, p.live.stored
+	resume, stored := restartOf(*p.progress.Resume), p.progress.stored
 	p.mu.Unlock()
 	if committed := p.commits.state().restart; committed.Offset >= 0 && resume.Offset >= 0 && (!stored || committed.Offset == resume.Offset) {
 		return committed

@@ -1,9 +1,6 @@
 package consumer
 
 import (
-	"time"
-
-	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
 )
 
@@ -38,12 +35,3 @@ const (
 )
 
 func publicStall(s monitor.Stall) Stall { return Stall{Cause(s.Cause), s.Detail} }
-
-func droppedStall(drop *checkpoint.Drop) Stall { return publicStall(monitor.DroppedStall(drop)) }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -46,15 +47,8 @@ func At(t time.Time) Start { return Start{mode: startAt, at: t} }
 // forget the commits of a group that has been empty for some days.
 func ResumeOnly() Start { return Start{mode: startNowhere} }
 
-const (
-	// checkpointWithin is how long a stream with checkpoints may go without one.
-	checkpointWithin = 10 * time.Minute
-	// longestPause is the most that the time between two records counts towards that. A producer
-	// that was stopped sent no checkpoints either, and that says nothing of their shape.
-	longestPause = time.Minute
-	// scanBytes is how much one step of a search through a log fetches.
-	scanBytes = 1 << 20
-)
+// scanBytes is how much one step of a search through a log fetches.
+const scanBytes = 1 << 20
 
 // locate finds a start within a log's bounds, and reports whether it is a
 // checkpoint, which may be committed.
@@ -91,7 +85,7 @@ func (c *Config) locate(ctx context.Context, client *kafka.Client, p Partition, 
 			mark.Offset, mark.Anchor = scan.found.Next, scan.found
 			return mark, true, nil
 		}
-		if scan.running.total > checkpointWithin {
+		if scan.running.Total > pipeline.CheckpointWithin {
 			return mark, false, c.noCheckpoint(p, "")
 		}
 		end = from
@@ -107,29 +101,13 @@ type checkpointScan struct {
 	p      kafka.Partition
 
 	found   checkpoint.Anchor
-	running runningTime
-}
-
-// runningTime adds up how long a producer ran, from the timestamps of its records in order.
-type runningTime struct {
-	last  time.Time
-	total time.Duration
-}
-
-func (t *runningTime) add(stamp time.Time) time.Duration {
-	if stamp.After(t.last) && stamp.UnixMilli() > 0 {
-		if !t.last.IsZero() {
-			t.total += min(stamp.Sub(t.last), longestPause)
-		}
-		t.last = stamp
-	}
-	return t.total
+	running pipeline.RunningTime
 }
 
 func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 	reader, err := codec.NewReader(s.cfg.Format, codec.Options{Limits: s.cfg.Limits})
 	var out codec.Output
-	s.running.last = time.Time{} // this stretch precedes the last
+	s.running.Last = time.Time{} // this stretch precedes the last
 	for err == nil && from < end {
 		err = retryWithoutTimeout(ctx, func(ctx context.Context) error {
 			var unavailable error
@@ -159,7 +137,7 @@ func (s *checkpointScan) read(ctx context.Context, from, end int64) error {
 }
 
 func (s *checkpointScan) note(rec *codec.Record, signals []codec.Signal) {
-	s.running.add(rec.Time)
+	s.running.Add(rec.Time)
 	for _, signal := range signals {
 		if signal.Kind == codec.Checkpoint {
 			s.found = kafka.AnchorOf(rec)

@@ -38,8 +38,8 @@ type Wrapper interface {
 // common, or inside any sink that is not a [Wrapper].
 func Stored(open func(context.Context, Partition) (store Store, position []byte, err error)) Handler {
 	return func(ctx context.Context, p Partition) (Sink, error) {
-		h := hostOf(ctx, nil)
-		if h.opened.Load() {
+		env := sinkEnvOf(ctx, nil)
+		if env.opened.Load() {
 			return nil, errLateStore
 		}
 		store, position, err := open(ctx, p)
@@ -49,8 +49,8 @@ func Stored(open func(context.Context, Partition) (store Store, position []byte,
 		case store == nil:
 			return nil, errors.New("the function of Stored returned no store and no error")
 		}
-		h.stores.Add(1)
-		return &storedSink{store: store, position: position, host: h}, nil
+		env.stores.Add(1)
+		return &storedSink{store: store, position: position, env: env}, nil
 	}
 }
 
@@ -67,7 +67,7 @@ var (
 type storedSink struct {
 	store    Store
 	position []byte
-	host     *host
+	env      *sinkEnv
 	unsaved  bool // events were written after the last Save
 }
 
@@ -90,7 +90,7 @@ func (s *storedSink) Flush(ctx context.Context) error {
 }
 
 func (s *storedSink) Close() error {
-	s.host.stores.Add(-1)
+	s.env.stores.Add(-1)
 	return s.store.Close()
 }
 

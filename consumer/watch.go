@@ -12,6 +12,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
@@ -81,8 +82,8 @@ func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 	marks := marksOf(commits)
 	for i := range report {
 		p := &report[i]
-		if drop := marks[p.Partition].Drop; drop != nil && p.Stall.Cause == "" && s.cfg.standing(drop, marks.lastChange(p.Partition.Topic)) != nil {
-			p.Stall = droppedStall(drop)
+		if drop := marks[p.Partition].Drop; drop != nil && p.Stall.Cause == "" && pipeline.StandingDrop(&s.cfg.Format, drop, marks.lastChange(p.Partition.Topic)) != nil {
+			p.Stall = publicStall(monitor.DroppedStall(drop))
 		}
 	}
 	return report, nil
@@ -104,7 +105,7 @@ func (s *surveyor) check(ctx context.Context, p Partition, commit checkpoint.Mar
 		}
 		from := restartOf(commit)
 		if from.Offset < 0 {
-			from = monitor.Restart{Offset: log.Start, FirstRead: firstReadWithin}
+			from = monitor.Restart{Offset: log.Start, FirstRead: pipeline.FirstReadWithin}
 		}
 		err = s.probe(ctx, p, from.Offset, monitorBounds(log))
 		o = s.assess(p, from, monitor.FirstRecord{From: from.Offset, Offset: from.Offset})

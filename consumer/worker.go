@@ -3,77 +3,40 @@ package consumer
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
-	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/cenkalti/backoff/v4"
+
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// worker is the goroutine of one assignment. Records pass from its stream through
-// its reader to its sink, and checkpoints through its tracker to its committer.
+// worker is the goroutine of one assignment. It takes records from its stream, gives them
+// to its pipeline, and does the waiting. The pipeline decides everything else.
 type worker struct {
 	*partition
 	cfg    *Config
 	ctx    context.Context // of the application's calls
 	cancel context.CancelFunc
-	view   live // copied to partition.live by publish
+	view   progress // copied to partition.progress by show
 
-	stream  *kafka.Stream
-	reader  *codec.Reader
-	txns    *transactions // nil unless they are to be whole
-	sink    Sink
-	store   Store // the sink again, if there is a store inside it
-	tracker *checkpoint.Tracker
+	pipe *pipeline.Pipeline // nil until the sink is open
+	sink Sink
 
-	position []byte // what that store was opened at
-
+	stream  *kafka.Stream // nil until fetching begins
 	topicID string        // of the log that is being read, or empty
-	stored  kafka.History // how far a store's position says that the log was read
+	intact  int64         // no hole lies between the pipeline's next offset and this
 
-	next int64 // every record before it has been decoded
-	out  codec.Output
-	// expecting is true until a record follows the newest place in firsts.
+	// expecting is true until a record follows the newest place that the monitor was told of.
 	expecting  bool
 	forecasted bool // the first record of all has been given to the monitor
-
-	// The next Write.
-	pending      []codec.Event
-	pendingBytes int
-	records      []codec.Record // its sources, kept only for the dead-letter hook
-	unflushed    bool
-
-	// last is the end of the events that are pending, written or passed over.
-	// Events up to covered were delivered before this assignment.
-	last, covered checkpoint.Point
-	resume        checkpoint.Mark // the newest mark that the commit rule has given
-
-	marked int64     // the offset of the newest checkpoint
-	markAt time.Time // when the next timed one is due
-	// checkpointed reports a commit or a checkpoint. Until then, running counts towards ErrNoCheckpoint,
-	// and firstUnknown is the error that an unknown record will be if it proves to be no checkpoint.
-	checkpointed bool
-	running      runningTime
-	firstUnknown error
-
-	intact int64 // no hole lies between next and this
-	// admitted counts events, and admittedAt is that count at each shard's last transaction marker.
-	admitted   uint64
-	admittedAt map[string]uint64
-
-	// As in a mark.
-	seen    checkpoint.Millis
-	hole    checkpoint.Hole
-	excused checkpoint.Excused
-
-	heldBytes int // this partition's part of run.held
 }
 
 func newWorker(p *partition) *worker {
-	w := &worker{partition: p, cfg: p.r.cfg, view: live{position: -1, resume: noRestart}}
-	w.ctx, w.cancel = context.WithCancel(context.WithValue(p.owner, hostKey{}, &p.host))
+	w := &worker{partition: p, cfg: p.r.cfg, view: newProgress()}
+	w.ctx, w.cancel = context.WithCancel(context.WithValue(p.owner, sinkEnvKey{}, &p.sinkEnv))
 	return w
 }
 
@@ -82,36 +45,32 @@ func (w *worker) work() error {
 		return err
 	}
 	err := w.consume()
-	dead, isDead := errors.AsType[*InvalidatedError](err)
 	switch {
+	case err == nil && w.stopped():
+		return w.pipe.Settle(true)
 	case err == nil:
-		err = w.settle(w.cfg.CheckpointEvery > 0)
+		err = w.pipe.End()
+	}
+	dead, isDead := errors.AsType[*pipeline.InvalidatedError](err)
+	short := errors.Is(err, pipeline.ErrNeverAligned)
+	switch {
 	case isDead:
-		err = w.settle(false)
-	case errors.Is(err, errNeverAligned):
+		if err := w.pipe.Settle(false); err != nil {
+			return err
+		}
+		w.pipe.Leave()
+		w.r.invalidate(w.stopping, &InvalidatedError{w.id, dead.Offset, dead.Reason})
+	case short:
 		w.r.fallShort(w.id, err)
-		err = w.settle(false)
-	}
-	if err != nil {
+	case err != nil:
 		return err
-	}
-	if isDead {
-		w.r.invalidate(w.stopping, dead)
 	}
 	if w.stopped() {
 		return nil
 	}
-	if w.txns != nil && !isDead {
-		if err := w.txns.checkBegun(); err != nil {
-			return err
-		}
-	}
 	w.stream.Close()
-	if w.aligner != nil {
-		w.aligner.leave(w.id.ID)
-	}
-	w.publish(atEnd)
-	if w.cfg.UntilEnd {
+	w.publish(monitor.AtEnd)
+	if w.cfg.UntilEnd && !short {
 		w.noteDrained()
 	}
 	if w.commits.await(w.stopping) {
@@ -124,7 +83,7 @@ func (w *worker) work() error {
 
 // consume returns nil, between two records, at a stop or at the partition's end.
 func (w *worker) consume() error {
-	for !w.over(w.next) {
+	for !w.over(w.pipe.Next()) {
 		if w.end.Load() == endUnknown {
 			log, err := w.bounds()
 			if err != nil {
@@ -155,64 +114,80 @@ func (w *worker) consume() error {
 // over reports whether the record at offset is not to be read. Decoded events are
 // written first, since the decoder's state has moved past them.
 func (w *worker) over(offset int64) bool {
-	return offset >= w.end.Load() || len(w.pending) == 0 && w.stopped()
+	return offset >= w.end.Load() || !w.pipe.Pending() && w.stopped()
 }
 
 // readTaken reports whether it read all the records in the stream's hand.
 func (w *worker) readTaken() (bool, error) {
-	if w.pending == nil {
-		w.pending = *spareEvents.Get().(*[]codec.Event)
-	}
 	w.view.denial = nil
-	w.publish(reading)
+	w.publish(monitor.Decoding)
 	taken, checked := w.view.since, w.view.since
 	for offset, ok := w.stream.Peek(); ok; offset, ok = w.stream.Peek() {
-		if offset > w.next && !w.over(w.next) {
-			if err := w.passGap(min(offset, w.end.Load())); err != nil {
+		if next := w.pipe.Next(); offset > next && !w.over(next) {
+			if err := w.pipe.PassGap(min(offset, w.end.Load())); err != nil {
 				return false, err
 			}
 		}
 		if w.over(offset) {
 			return false, nil
 		}
-		if rec := w.stream.Pop(); rec != nil {
-			if w.view.lastRecord, w.view.backlogTime = taken, rec.Time; w.expecting {
-				w.noteFirst(rec)
-			}
-			if err := w.read(rec); err != nil {
-				return false, err
-			}
+		if rec := w.stream.Pop(); rec == nil {
+			w.pipe.PassMarker(offset)
+		} else if err := w.read(rec, taken); err != nil {
+			return false, err
 		}
 		// Time goes by in the sink's calls, each of which moves view.since.
-		if w.next = offset + 1; !w.view.since.Equal(checked) {
-			if err := w.markIfDue(); err != nil {
+		if !w.view.since.Equal(checked) {
+			if err := w.pipe.MarkIfDue(); err != nil {
 				return false, err
 			}
 			checked = w.view.since
 		}
 	}
-	return true, w.markIfDue()
+	return true, w.pipe.MarkIfDue()
 }
 
-// spareEvents holds the empty buffers of idle partitions, for the busy ones to use.
-var spareEvents = sync.Pool{New: func() any { return new([]codec.Event) }}
+func (w *worker) read(rec *codec.Record, taken time.Time) error {
+	if w.view.lastRecord, w.view.backlogTime = taken, rec.Time; w.expecting {
+		w.noteFirst(rec)
+	}
+	if err := w.pipe.Read(w.stopping, rec); err != nil {
+		return w.readAgain(rec, err)
+	}
+	return nil
+}
+
+// readAgain outlasts the outage of something that the decoder depends on. It returns any other error as it is.
+func (w *worker) readAgain(rec *codec.Record, err error) error {
+	defer func() { w.view.trouble = nil }()
+	for waits := newBackoff(w.stopping, 5*time.Second, 0); ; err = w.pipe.Read(w.stopping, rec) {
+		outage, ok := errors.AsType[*pipeline.UnavailableError](err)
+		if !ok {
+			return err
+		}
+		if w.view.trouble == nil {
+			w.view.trouble = outage.Err
+			w.publish(monitor.Decoding)
+		}
+		if wait := waits.NextBackOff(); wait == backoff.Stop || !w.sinkEnv.wait(w.ctx, wait) {
+			return errStopped
+		}
+	}
+}
 
 // idle delivers what is decoded, and waits for more.
 func (w *worker) idle() error {
-	if err := w.write(); err != nil {
+	if err := w.pipe.Deliver(); err != nil {
 		return err
 	}
-	if err := w.markIfDue(); err != nil {
+	if err := w.pipe.MarkIfDue(); err != nil {
 		return err
 	}
-	if cap(w.pending) > 0 {
-		spareEvents.Put(new(w.pending))
-	}
-	w.pending, w.records, w.out = nil, nil, codec.Output{} // each could keep a whole fetch alive
+	w.pipe.Rest()
 
 	var due, quiet <-chan time.Time
-	if w.cfg.CheckpointEvery > 0 && w.next > w.marked {
-		due = time.After(time.Until(w.markAt))
+	if at, ok := w.pipe.TimedMarkAt(); ok {
+		due = time.After(time.Until(at))
 	}
 	short := w.short()
 	if !short {
@@ -221,12 +196,11 @@ func (w *worker) idle() error {
 	if short || w.view.denial != nil {
 		quiet = time.After(quietFor)
 	}
-	w.view.position = w.next
-	w.publish(waiting)
+	w.publish(monitor.Waiting)
 	select {
 	case <-w.stream.Ready():
 	case <-w.stopping.Done():
-	case <-w.poked:
+	case <-w.wake:
 	case <-due:
 	case <-quiet:
 		w.view.denial = nil
@@ -235,60 +209,39 @@ func (w *worker) idle() error {
 	return nil
 }
 
-// settle makes everything read so far durable, and offers what may be committed.
-func (w *worker) settle(timedMark bool) error {
-	if timedMark && w.next > w.marked {
-		return w.checkpoint()
-	}
-	if err := w.write(); err != nil {
-		return err
-	}
-	return w.commitIfDue(w.unflushed)
-}
-
 func (w *worker) close() error {
-	w.r.held.Add(int64(-w.heldBytes))
+	if w.pipe != nil {
+		w.pipe.Close()
+	}
 	w.closeStream()
 	if w.sink == nil {
 		return nil
 	}
-	w.publish(inSink)
+	w.publish(monitor.InSink)
 	return guard(w.sink.Close)
 }
 
-// publish shows the monitor what the worker is about to do.
-func (w *worker) publish(a activity) {
-	now := time.Now()
-	if w.view.activity == inSink {
-		w.view.sinkTime += now.Sub(w.view.since)
+// publicError turns the pipeline's errors into this package's.
+func (w *worker) publicError(err error) error {
+	switch e := err.(type) { //nolint:errorlint // the pipeline wraps none of its own, and one that is wrapped has its place
+	case *pipeline.LossError:
+		return w.dataLoss(e)
+	case *pipeline.CutError:
+		return &LogChangedError{w.id, e.Error()}
+	case *pipeline.RecordError:
+		return &DecodeError{e.Record, e.Err}
+	case *pipeline.NoCheckpointError:
+		return w.cfg.noCheckpoint(w.id, e.Unknown)
+	case *PanicError: // the sink's calls are guarded one by one, so this is the format's code or one of its rules
+		rec := codec.Record{Topic: w.id.Topic, Partition: w.id.ID}
+		if w.pipe != nil {
+			rec.Offset = w.pipe.Next()
+		}
+		return &DecodeError{rec, err}
 	}
-	w.view.activity, w.view.since = a, now
-	w.show()
+	return err
 }
 
-func (w *worker) show() {
-	w.mu.Lock()
-	w.live = w.view
-	w.mu.Unlock()
-}
-
-// call runs the application's code. It starts none once the partition is lost.
-func (w *worker) call(doing string, fn func() error) error {
-	if w.ctx.Err() != nil {
-		return errStopped
-	}
-	w.publish(inSink)
-	err := guard(fn)
-	w.publish(reading)
-	switch {
-	case err != nil && doing != "":
-		return &HandlerError{w.id, fmt.Errorf("%s: %w", doing, err)}
-	case err != nil:
-		return &HandlerError{w.id, err}
-	}
-	return nil
-}
-
-func (w *worker) notify(kind codec.NoticeKind, offset int64, text string) {
-	w.r.notices.raise(w.id.notice(kind, offset, text))
+func (w *worker) dataLoss(e *pipeline.LossError) *DataLossError {
+	return &DataLossError{Partition: w.id, First: e.First, Last: e.Last, Detail: e.Detail}
 }

@@ -88,8 +88,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestRunbookIsComplete(t *testing.T) {
 	runbook := read(t, "runbook.md")["runbook.md"]
-	names := regexp.MustCompile(`(?:NoticeKind|Cause) = "(.+?)"|type (\w+Error) struct|\t(Err\w+) = errors`)
-	for _, source := range read(t, "../consumer/*.go", "../consumer/internal/*/*.go", "../codec/output.go") {
+	names := regexp.MustCompile(`(?:NoticeKind|Cause) = "(.+?)"|type (\w+Error) struct|\t(Err\w+) = `)
+	for _, source := range read(t, "../consumer/*.go", "../consumer/internal/monitor/*.go", "../codec/output.go") {
 		for _, m := range names.FindAllStringSubmatch(source, -1) {
 			if name := m[1] + m[2] + m[3]; !strings.Contains(runbook, "`"+name+"`") {
 				t.Errorf("the runbook lacks %s", name)
