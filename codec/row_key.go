@@ -41,8 +41,8 @@ func (v *Value) equal(o *Value) bool {
 }
 
 // Hash adds the row's values to h. Equal rows hash alike. So do SQL rows whose
-// text differs only in letter case or trailing spaces, since most collations
-// take those for one key.
+// text differs only in letter case, accents, width or trailing spaces, since
+// common collations take those for one key.
 func (r Row) Hash(h *maphash.Hash) {
 	if r.doc != nil {
 		hashDocument(h, r.doc)
@@ -53,11 +53,12 @@ func (r Row) Hash(h *maphash.Hash) {
 		key := v.appendKey(buf[:0])
 		switch v.kind {
 		case KindAbsent:
-			continue
 		case KindText:
-			key = bytes.ToUpper(bytes.TrimRight(key, " "))
+			_ = h.WriteByte(key[0]) // its kind
+			hashText(h, key[1:])
+		default:
+			_, _ = h.Write(key) // it never fails
 		}
-		_, _ = h.Write(key) // it never fails
 	}
 }
 
