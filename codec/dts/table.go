@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/codec/internal/mysqltype"
 )
 
@@ -25,16 +26,12 @@ type columnType struct {
 // tables caches layouts by name.
 type tables struct {
 	last   *table
-	byName map[string]*table
+	byName cache.Cache[*table]
 	key    []byte
-	bytes  int
 }
 
-const (
-	maxCachedBytes = 8 << 20
-	// maxColumns is far above MySQL's limit of 4,096, and bounds what a layout can cost.
-	maxColumns = 1 << 16
-)
+// maxColumns is far above MySQL's limit of 4,096, and bounds what a layout can cost.
+const maxColumns = 1 << 16
 
 var (
 	errColumns = errors.New("the table has more than 65,536 columns")
@@ -46,8 +43,7 @@ func (c *tables) find(en *entry) *table {
 	if t := c.last; t != nil && t.name.Table == string(en.table) && t.name.Database == string(en.database) {
 		return t
 	}
-	c.key = append(append(append(c.key[:0], en.database...), 0), en.table...)
-	if t := c.byName[string(c.key)]; t != nil && t.name.Table == string(en.table) {
+	if t, ok := c.byName.Get(c.keyOf(en)); ok && t.name.Table == string(en.table) {
 		c.last = t
 		return t
 	}
@@ -65,12 +61,15 @@ func (c *tables) add(en *entry, wire, keyWire string, list []codec.Column) *tabl
 			t.types[i].digits = int(size[0] - '0')
 		}
 	}
-	key := t.name.Database + "\x00" + t.name.Table
-	if c.bytes += 2*(len(key)+len(wire)+len(keyWire)) + 256*(len(list)+1); c.byName == nil || c.bytes > maxCachedBytes {
-		c.byName, c.bytes = map[string]*table{}, 0
-	}
-	c.byName[key], c.last = t, t
+	key := c.keyOf(en)
+	c.byName.Put(key, t, len(key)+2*(len(wire)+len(keyWire))+256*(len(list)+1))
+	c.last = t
 	return t
+}
+
+func (c *tables) keyOf(en *entry) []byte {
+	c.key = append(append(append(c.key[:0], en.database...), 0), en.table...)
+	return c.key
 }
 
 // markKeys flags the columns that the Avro and JSON formats list as the key.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/codec/internal/registry"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
@@ -36,7 +37,7 @@ func Avro(registryURL string, options ...Option) codec.Format {
 type avroDecoder struct {
 	base
 	schemas *registry.Client[*avroTable]
-	layouts cache[*layout]
+	layouts cache.Cache[*layout]
 }
 
 // The first bytes of a value.
@@ -183,7 +184,7 @@ func (d *avroDecoder) orderKeys(e *codec.Event, key *avroTable, out *codec.Outpu
 // layout marks the key's columns among the table's.
 func (d *avroDecoder) layout(table, key *avroTable) (*layout, error) {
 	id := slices.Concat(table.id[:], key.id[:])
-	if l, ok := d.layouts.get(id); ok {
+	if l, ok := d.layouts.Get(id); ok {
 		return l, nil
 	}
 	inKey := map[string]bool{}
@@ -196,7 +197,7 @@ func (d *avroDecoder) layout(table, key *avroTable) (*layout, error) {
 	}
 	l, err := newLayout(table.name, list)
 	if err == nil {
-		d.layouts.put(id, l)
+		d.layouts.Put(id, l, l.bytes)
 	}
 	return l, err
 }

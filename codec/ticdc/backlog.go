@@ -158,7 +158,7 @@ func (b *backlog) supply(key []byte, s *schema) {
 		delete(b.awaited, string(key))
 	}
 	if n := len(b.blocks); n > 0 { // held rows may keep it alive after the cache has let go
-		b.charge(b.blocks[n-1], s.size())
+		b.charge(b.blocks[n-1], s.bytes)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
 )
@@ -37,7 +38,7 @@ func Canal(options ...Option) codec.Format {
 type canalDecoder struct {
 	base
 	tidb    bool
-	schemas cache[*schema]
+	schemas cache.Cache[*schema]
 	serial  uint64 // of the newest schema
 	shapes  shapes
 
@@ -265,7 +266,7 @@ func (d *canalDecoder) schema(m *canalMessage) (_ *schema, err error) {
 	}
 	d.cacheKey = appendPart(appendPart(appendPart(d.cacheKey[:0], m.database), m.table), m.keys)
 	d.cacheKey = binary.AppendUvarint(d.cacheKey, uint64(len(d.fields)))
-	if s, ok := d.schemas.get(d.cacheKey); ok && declares(s, d.fields) {
+	if s, ok := d.schemas.Get(d.cacheKey); ok && declares(s, d.fields) {
 		return s, nil
 	}
 
@@ -284,7 +285,7 @@ func (d *canalDecoder) schema(m *canalMessage) (_ *schema, err error) {
 	}
 	d.serial++
 	s := &schema{layout: l, id: strconv.FormatUint(d.serial, 36), keys: len(keys)}
-	d.schemas.put(d.cacheKey, s)
+	d.schemas.Put(d.cacheKey, s, s.bytes)
 	return s, nil
 }
 

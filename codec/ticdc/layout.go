@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
 )
 
@@ -48,8 +49,6 @@ func newLayout(table codec.Name, list []column) (*layout, error) {
 	l.columns = codec.NewColumns(public)
 	return l, nil
 }
-
-func (l *layout) size() int { return l.bytes }
 
 // find returns the place of a column, which is likely to be guess.
 func (l *layout) find(name []byte, guess int) (int, bool) {
@@ -138,7 +137,7 @@ type schema struct {
 
 // shapes finds the layout of a row from its schema and the columns that it has.
 type shapes struct {
-	layouts cache[*layout]
+	layouts cache.Cache[*layout]
 	key     []byte
 }
 
@@ -152,7 +151,7 @@ func (s *shapes) layout(of *schema, fields []field, isStub bool) (*layout, error
 	if isStub {
 		s.key = append(s.key, 0x80) // no part starts and ends so
 	}
-	if l, ok := s.layouts.get(s.key); ok {
+	if l, ok := s.layouts.Get(s.key); ok {
 		return l, nil
 	}
 	list, keys := make([]column, len(fields)), 0
@@ -176,7 +175,7 @@ func (s *shapes) layout(of *schema, fields []field, isStub bool) (*layout, error
 	l, err := newLayout(of.table, list)
 	if err == nil {
 		l.bytes += of.bytes // its readers keep the schema's labels alive
-		s.layouts.put(s.key, l)
+		s.layouts.Put(s.key, l, l.bytes)
 	}
 	return l, err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
 )
@@ -23,7 +24,7 @@ func Open(options ...Option) codec.Format {
 
 type openDecoder struct {
 	base
-	layouts cache[*layout]
+	layouts cache.Cache[*layout]
 
 	// Scratch space, for one row.
 	fields   []field

@@ -59,7 +59,7 @@ func (d *openDecoder) layout(key *openKey) (*layout, error) {
 		f.value, d.types = value, append(d.types, t)
 		d.cacheKey = append(appendPart(d.cacheKey, f.name), t.code, t.flags)
 	}
-	if l, ok := d.layouts.get(d.cacheKey); ok {
+	if l, ok := d.layouts.Get(d.cacheKey); ok {
 		return l, nil
 	}
 	list := make([]column, len(d.fields))
@@ -68,7 +68,7 @@ func (d *openDecoder) layout(key *openKey) (*layout, error) {
 	}
 	l, err := newLayout(tableName(key.database, key.table), list)
 	if err == nil {
-		d.layouts.put(d.cacheKey, l)
+		d.layouts.Put(d.cacheKey, l, l.bytes)
 	}
 	return l, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/codec/internal/otherformat"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
 )
@@ -30,7 +31,7 @@ func Simple(options ...Option) codec.Format {
 
 type simpleDecoder struct {
 	base
-	schemas  cache[*schema]
+	schemas  cache.Cache[*schema]
 	shapes   shapes
 	zones    zones
 	backlog  backlog
@@ -193,7 +194,7 @@ func (d *simpleDecoder) row(e *codec.Event, m *simpleMessage, offset int64, out 
 		return errors.New("the row names no table")
 	}
 	d.cacheKey = schemaKey(d.cacheKey[:0], database, table, version)
-	s, known := d.schemas.get(d.cacheKey)
+	s, known := d.schemas.Get(d.cacheKey)
 	if known {
 		e.Table = s.table
 	} else {
@@ -276,8 +277,8 @@ func (d *simpleDecoder) deliver(e *codec.Event, offset int64, out *codec.Output)
 func (d *simpleDecoder) learn(schemas ...*simpleSchema) {
 	for _, s := range schemas {
 		d.cacheKey = schemaKey(d.cacheKey[:0], s.table.Database, s.table.Table, s.version)
-		if known, ok := d.schemas.get(d.cacheKey); !ok || known.id != s.id {
-			d.schemas.put(d.cacheKey, &s.schema)
+		if known, ok := d.schemas.Get(d.cacheKey); !ok || known.id != s.id {
+			d.schemas.Put(d.cacheKey, &s.schema, s.schema.bytes)
 			d.backlog.supply(d.cacheKey, &s.schema)
 		}
 	}

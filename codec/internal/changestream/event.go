@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 	"github.com/milepost-cdc/milepost/ddl"
 	"github.com/milepost-cdc/milepost/internal/extjson"
 	"github.com/milepost-cdc/milepost/internal/jsonscan"
@@ -92,15 +93,10 @@ func keyOf(images ...[]byte) []byte {
 }
 
 // nameCache spares each event the parsing of ns, and two strings.
-type nameCache map[string]codec.Name
-
-const (
-	maxNames     = 4096
-	maxNameBytes = 512
-)
+type nameCache struct{ cache.Cache[codec.Name] }
 
 func (c *nameCache) get(ns []byte) (codec.Name, error) {
-	name, ok := (*c)[string(ns)]
+	name, ok := c.Get(ns)
 	if ok || ns == nil {
 		return name, nil
 	}
@@ -109,11 +105,6 @@ func (c *nameCache) get(ns []byte) (codec.Name, error) {
 		return name, errors.New("ns is not a document that names a database or a collection")
 	}
 	name = codec.Name{Database: string(jsonscan.Text(db)), Table: string(jsonscan.Text(coll))}
-	if *c == nil || len(*c) == maxNames {
-		*c = nameCache{}
-	}
-	if len(ns) <= maxNameBytes {
-		(*c)[string(ns)] = name
-	}
+	c.Put(ns, name, 64+len(name.Database)+len(name.Table))
 	return name, nil
 }

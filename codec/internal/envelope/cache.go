@@ -4,15 +4,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/maphash"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/internal/cache"
 )
 
 const (
 	// maxColumns is above any database's own limit; SQL Server's is 30,000.
 	maxColumns = 1 << 15
 
-	cacheBytes  = 16 << 20
 	entryBytes  = 512
 	columnBytes = 64
 )
@@ -41,43 +42,41 @@ type layout struct {
 // ownKey is the key of a key's layout: every column is a key column.
 var ownKey = new(layout)
 
-type layoutID struct {
-	schema *schema
-	key    *layout
-	names  string
+// plans holds what a decoder has worked out: a *schema under its text, and a *layout
+// under the schema and key that it was made for and its names.
+type plans struct {
+	cache.Cache[any]
+	key []byte
 }
 
-// cache holds what a decoder has worked out. It starts afresh when it is full.
-type cache struct {
-	schemas map[string]*schema // by their text
-	avro    map[*AvroSchema]bool
-	layouts map[layoutID]*layout
-	spent   int
+var pointerSeed = maphash.MakeSeed()
+
+// keyOf begins a key with what a pointer, or a struct of them, is. No text begins with a zero.
+func keyOf[P comparable](c *plans, pointers P) []byte {
+	return binary.LittleEndian.AppendUint64(append(c.key[:0], 0), maphash.Comparable(pointerSeed, pointers))
 }
 
-func (c *cache) spend(cost int) {
-	if c.spent += cost + entryBytes; c.spent > cacheBytes || c.schemas == nil {
-		*c = cache{map[string]*schema{}, map[*AvroSchema]bool{}, map[layoutID]*layout{}, cost + entryBytes}
-	}
+func lookUp[V any](c *plans, key []byte) *V {
+	entry, _ := c.Get(key)
+	v, _ := entry.(*V)
+	return v
 }
 
-func (c *cache) schema(text []byte) (*schema, error) {
-	if s := c.schemas[string(text)]; s != nil {
+func (c *plans) schema(text []byte) (*schema, error) {
+	if s := lookUp[schema](c, text); s != nil {
 		return s, nil
 	}
 	s, err := parseSchema(text)
 	if err == nil {
-		c.spend(2 * len(text))
-		c.schemas[string(text)] = s
+		c.Put(text, s, entryBytes+len(text))
 	}
 	return s, err
 }
 
 // charge counts an Avro schema, which layouts keep alive after the registry's cache drops it.
-func (c *cache) charge(s *AvroSchema) {
-	if !c.avro[s] {
-		c.spend(s.size)
-		c.avro[s] = true
+func (c *plans) charge(s *AvroSchema) {
+	if c.key = keyOf(c, s); lookUp[AvroSchema](c, c.key) != s {
+		c.Put(c.key, s, entryBytes+s.size)
 	}
 }
 
@@ -93,12 +92,16 @@ func (l *layout) fits(s *schema, key *layout, members []member) bool {
 	return true
 }
 
-func (c *cache) layout(s *schema, key *layout, members []member) (*layout, error) {
-	names := make([]byte, 0, 1024)
-	for _, m := range members {
-		names = append(binary.AppendUvarint(names, uint64(len(m.name))), m.name...)
+func (c *plans) layout(s *schema, key *layout, members []member) (*layout, error) {
+	type owners struct {
+		schema *schema
+		key    *layout
 	}
-	if l := c.layouts[layoutID{s, key, string(names)}]; l != nil {
+	c.key = keyOf(c, owners{s, key})
+	for _, m := range members {
+		c.key = append(binary.AppendUvarint(c.key, uint64(len(m.name))), m.name...)
+	}
+	if l := lookUp[layout](c, c.key); l != nil && l.schema == s && l.key == key { // the key has only their hash
 		return l, nil
 	}
 	l := &layout{schema: s, key: key, names: make([]string, len(members)), types: make([]*schema, len(members))}
@@ -125,7 +128,6 @@ func (c *cache) layout(s *schema, key *layout, members []member) (*layout, error
 		l.keyTypes = spellKeyTypes(l.types)
 	}
 	l.columns = codec.NewColumns(columns)
-	c.spend(2*len(names) + columnBytes*len(members))
-	c.layouts[layoutID{s, key, string(names)}] = l
+	c.Put(c.key, l, entryBytes+len(c.key)+columnBytes*len(members))
 	return l, nil
 }

@@ -58,7 +58,7 @@ type Decoder struct {
 	ticdc       bool
 	placeholder placeholder
 
-	cache cache
+	cache plans
 	converter
 	key, value    opened
 	before, after object

@@ -45,7 +45,7 @@ func spellKeyTypes(types []*schema) string {
 var errKeyTypes = errors.New("its key has no schema, and its types could not be remembered; set the connector's key.converter.schemas.enable")
 
 // keySchema returns the schema that spellKeyTypes described, for a key with these members.
-func (c *cache) keySchema(types string, members []member) (*schema, error) {
+func (c *plans) keySchema(types string, members []member) (*schema, error) {
 	words := strings.Split(types, ",")
 	if len(words) != len(members) {
 		return nil, errKeyTypes
@@ -54,7 +54,7 @@ func (c *cache) keySchema(types string, members []member) (*schema, error) {
 	for _, m := range members {
 		id += "\x00" + string(m.name)
 	}
-	if s := c.schemas[id]; s != nil {
+	if s := lookUp[schema](c, []byte(id)); s != nil {
 		return s, nil
 	}
 	s := &schema{meaning: asStruct, fields: map[string]*schema{}}
@@ -68,8 +68,7 @@ func (c *cache) keySchema(types string, members []member) (*schema, error) {
 		}
 		s.fields[string(members[i].name)] = field
 	}
-	c.spend(2 * len(id))
-	c.schemas[id] = s
+	c.Put([]byte(id), s, entryBytes+len(id))
 	return s, nil
 }
 
