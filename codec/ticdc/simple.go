@@ -278,7 +278,7 @@ func (d *simpleDecoder) learn(schemas ...*simpleSchema) {
 	for _, s := range schemas {
 		d.cacheKey = schemaKey(d.cacheKey[:0], s.table.Database, s.table.Table, s.version)
 		if known, ok := d.schemas.Get(d.cacheKey); !ok || known.id != s.id {
-			d.schemas.Put(d.cacheKey, &s.schema, s.schema.bytes)
+			d.schemas.Put(d.cacheKey, &s.schema, s.bytes)
 			d.backlog.supply(d.cacheKey, &s.schema)
 		}
 	}
