@@ -1,0 +1,231 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
+	"github.com/milepost-cdc/milepost/consumer/internal/sim/source"
+)
+
+// oracle knows what really happened, and keeps the first thing that the consumer did wrong.
+type oracle struct {
+	fault     error
+	finishing bool // the producer has sent everything
+
+	// horizon is the Seq of the newest change that may be lost: with consent, or where no consumer could see it.
+	// Only the rows that were written after it must come right.
+	horizon int
+	// damaged reports that the consumer has been given a stream with a piece missing from its middle.
+	damaged bool
+	// beganLate reports a first start on a log that had lost its beginning.
+	beganLate                 bool
+	restored, restoredPastDDL bool
+
+	writes     int
+	firstWrite map[transactionPart]int // the Write that first held any of it
+	written    map[takenChange]bool
+}
+
+// transactionPart is the part of a transaction that one Write must hold.
+type transactionPart struct {
+	txn       int
+	partition int32
+	shard     string
+}
+
+type takenChange struct {
+	seq       int
+	partition int32
+}
+
+func (o *oracle) failf(format string, args ...any) {
+	o.fault = cmp.Or(o.fault, fmt.Errorf(format, args...))
+}
+
+func (o *oracle) excuse(seq int) { o.horizon = max(o.horizon, seq) }
+
+func (o *oracle) beginLate(l *log) {
+	o.beganLate = o.beganLate || l.start > 0
+	o.excuse(l.newestPurged())
+}
+
+// judgeCommit holds a commit to the rule. Whether all before it was durable shows in the copy, after a crash.
+func (w *world) judgeCommit(l *log, offset int64) {
+	if w.setup.has(checkpointEvery) || w.oracle.damaged || offset == l.commit {
+		return
+	}
+	var out codec.Output
+	reader, err := codec.NewReader(w.format.Codec, codec.Options{})
+	if err == nil {
+		err = reader.Read(context.Background(), l.entries[offset-1].record, &out)
+	}
+	if err != nil || !slices.ContainsFunc(out.Signals, func(s codec.Signal) bool { return s.Kind == codec.Checkpoint }) {
+		w.oracle.failf("partition %d commits offset %d, which follows no checkpoint", l.id, offset)
+	}
+}
+
+// judgeWrite sees each Write before the sink does.
+func (w *world) judgeWrite(events []codec.Event) {
+	o := &w.oracle
+	isDDL := func(e codec.Event) bool { return e.Op == codec.DDL }
+	switch {
+	case len(events) > 1 && slices.ContainsFunc(events, isDDL):
+		o.failf("a DDL shares its Write with other events")
+	case len(events) > w.setup.Batch && !w.setup.has(whole):
+		o.failf("a Write has %d events", len(events))
+	}
+	if !w.setup.has(whole) {
+		return
+	}
+	if o.writes++; o.written == nil {
+		o.firstWrite, o.written = map[transactionPart]int{}, map[takenChange]bool{}
+	}
+	for i := range events {
+		e := &events[i]
+		effect, err := w.format.Read(e)
+		if change := (takenChange{effect.Seq, e.Pos.Partition}); err == nil && !o.written[change] {
+			part := transactionPart{w.db.Changes()[effect.Seq-1].Txn, e.Pos.Partition, e.Source.Shard}
+			o.written[change], o.firstWrite[part] = true, cmp.Or(o.firstWrite[part], o.writes)
+			if o.firstWrite[part] != o.writes && part.txn > o.horizon && !o.damaged {
+				o.failf("change %d first comes at %v, in another Write than the rest of its transaction", effect.Seq, e.Pos)
+			}
+		}
+	}
+}
+
+// judgeLanes sees what ByKey's lanes did in one call, in the order in which they did it.
+func (w *world) judgeLanes(changes []change) {
+	for i, later := range changes {
+		for _, c := range changes[:i] {
+			if (c.Key == later.Key || c.runsAlone() || later.runsAlone()) && c.compare(later) > 0 {
+				w.oracle.failf("the lanes put %v before %v", c.pos, later.pos)
+			}
+		}
+	}
+}
+
+// judgeStored holds a store to seeing each event once, and each aligned DDL once and in its place.
+func (w *world) judgeStored(id int, c change) {
+	o, r := &w.oracle, w.copy
+	if event := (takenEvent{c.pos, c.Seq}); !r.taken[id][event] {
+		r.taken[id][event] = true
+	} else if !o.damaged {
+		o.failf("the store gets the event at %v twice", c.pos)
+	}
+	if !w.setup.has(alignDDL) {
+		return
+	}
+	later := slices.IndexFunc(r.ddls, func(seq int) bool { return seq >= c.Seq && w.db.Changes()[seq-1].Key.Table == c.Key.Table })
+	if later >= 0 && c.Seq > o.horizon && !o.restoredPastDDL {
+		o.failf("the store gets change %d at %v, after the DDL that is change %d", c.Seq, c.pos, r.ddls[later])
+	}
+	if c.Kind.IsDDL() {
+		r.ddls = append(r.ddls, c.Seq)
+	}
+}
+
+func (w *world) judgeLetter(a *assignment, offset int64, cause error) {
+	if !w.oracle.damaged && !a.log.entries[offset].foreign {
+		w.oracle.failf("the good record at %d@%d is a dead letter: %w", a.log.id, offset, cause)
+	}
+}
+
+// judgeError fails unless what ended a run is true.
+func (w *world) judgeError(a *assignment, err error) {
+	o := &w.oracle
+	loss, isLoss := errors.AsType[*pipeline.LossError](err)
+	bad, isBad := errors.AsType[*pipeline.RecordError](err)
+	_, isCut := errors.AsType[*pipeline.CutError](err)
+	var truth bool
+	switch {
+	case isLoss:
+		truth = w.isTrue(a.log, loss)
+	case isBad:
+		truth = o.damaged || a.log.entries[bad.Record.Offset].foreign && !w.setup.has(deadLetter)
+	case isCut, errors.Is(err, errLogChanged):
+		truth = len(a.log.cuts) > 0
+	case a.fellShort(): // until the producer has finished, a partition may still lack a DDL
+		truth = !o.finishing || o.damaged || o.beganLate
+	case strings.Contains(err.Error(), "have no BEGIN"): // a run that ends inside its first transaction cannot tell
+		truth = o.damaged || o.beganLate && a.pipe.Next() >= a.end && !o.finishing
+	}
+	if !truth {
+		o.failf("partition %d ends the run with an error that is not true: %w", a.log.id, err)
+	}
+}
+
+func (w *world) isTrue(l *log, loss *pipeline.LossError) bool {
+	o := &w.oracle
+	switch {
+	case loss.Detail == "":
+		return loss.First < l.start && loss.Last == l.start-1
+	case o.damaged:
+		return true
+	case strings.HasPrefix(loss.Detail, "compaction"):
+		return l.entries[loss.Last].compacted && w.now.Sub(dawn) >= tombstonesKept
+	case strings.HasPrefix(loss.Detail, "the store has no position"):
+		return o.restored
+	}
+	return o.restoredPastDDL && strings.Contains(loss.Detail, "DDL")
+}
+
+// acceptLoss judges a loss that AcceptDataLoss lets pass, and excuses what it took.
+func (w *world) acceptLoss(a *assignment, loss *pipeline.LossError) {
+	if !w.isTrue(a.log, loss) {
+		w.oracle.failf("partition %d reports a loss that is not true: %w", a.log.id, loss)
+	}
+	if w.oracle.damaged = true; loss.Detail == "" {
+		w.oracle.excuse(a.log.newestPurged())
+	} else {
+		w.oracle.excuse(len(w.db.Changes()))
+	}
+}
+
+// judgeEnd compares the copy with the database, unless the last run has ended in an error.
+func (w *world) judgeEnd() {
+	o := &w.oracle
+	if w.result.Stopped = w.runErr != nil; w.result.Stopped || o.fault != nil {
+		return
+	}
+	for id, l := range w.logs {
+		a := w.assignments[id]
+		switch progress := a.pipe.Progress(); {
+		case (progress.Holding || a.pipe.Next() < l.end() || a.pipe.Pending()) && (o.damaged || o.beganLate && a.pipe.Next() < l.end()):
+			w.result.Stopped = true // it waits for what is lost, which the monitor names
+			return
+		case progress.Holding:
+			o.failf("partition %d waits for ever for %s, from offset %d", id, progress.Hold.Reason, progress.Hold.Offset)
+		case a.pipe.Next() < l.end() || a.pipe.Pending():
+			o.failf("partition %d stands at offset %d of %d", id, a.pipe.Next(), l.end())
+		}
+	}
+	got, want := map[source.Key]int{}, w.db.Rows()
+	for _, rows := range w.copy.rows {
+		maps.Copy(got, rows)
+	}
+	for table := range source.Tables {
+		for id := range rowIDs {
+			if k := key(table, id); got[k] != want[k] && (o.horizon == 0 || w.lastChange(k) > o.horizon) {
+				o.failf("row %d of table %d was last written by change %d, and in the copy by change %d (0 is no row)", id, table, want[k], got[k])
+			}
+		}
+	}
+	w.result.Exact = o.horizon == 0
+}
+
+// lastChange returns the Seq of the last change that settled whether a row exists, and its value.
+func (w *world) lastChange(k source.Key) int {
+	for _, c := range slices.Backward(w.db.Changes()) {
+		if c.Kind == source.Truncate && c.Key.Table == k.Table || !c.Kind.IsDDL() && (c.Key == k || c.Kind == source.Move && c.From == k) {
+			return c.Seq
+		}
+	}
+	return 0
+}

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/sim/source"
+)
+
+// replica is what the application has made durable. Each partition's rows are kept apart,
+// since a DDL that is not aligned is in order only with those of its own partition.
+type replica struct {
+	rows      [maxPartitions]map[source.Key]int
+	positions [maxPartitions][]byte
+	// A store also remembers each event that it has taken, and the Seq of each aligned DDL.
+	taken [maxPartitions]map[takenEvent]bool
+	ddls  []int
+}
+
+type takenEvent struct {
+	pos codec.Position
+	seq int // after a cut, another change may have the same position
+}
+
+func newReplica() *replica {
+	r := new(replica)
+	for id := range maxPartitions {
+		r.rows[id], r.taken[id] = map[source.Key]int{}, map[takenEvent]bool{}
+	}
+	return r
+}
+
+func (r *replica) takePartition(from *replica, id int) {
+	r.rows[id], r.taken[id], r.positions[id] = maps.Clone(from.rows[id]), maps.Clone(from.taken[id]), from.positions[id]
+}
+
+func (r *replica) clone() *replica {
+	c := &replica{ddls: slices.Clone(r.ddls)}
+	for id := range maxPartitions {
+		c.takePartition(r, id)
+	}
+	return c
+}
+
+// change is an event, as the application understands it.
+type change struct {
+	source.Effect
+	pos codec.Position
+}
+
+func (c change) runsAlone() bool { return c.Kind.IsDDL() || c.Kind == source.Move }
+
+func (c change) compare(o change) int {
+	return cmp.Or(cmp.Compare(c.pos.Offset, o.pos.Offset), cmp.Compare(c.pos.Index, o.pos.Index))
+}
+
+// apply makes durable what a's last call staged. Only a store does that at one stroke.
+func (w *world) apply(a *assignment) error {
+	var changes []change
+	for i := range a.staged.events {
+		if e := &a.staged.events[i]; e.Op != codec.Unknown {
+			effect, err := w.format.Read(e)
+			if err != nil {
+				w.oracle.failf("%w", err)
+				return errStopped
+			}
+			changes = append(changes, change{effect, e.Pos})
+		}
+	}
+	if a.staged.events = nil; a.staged.position != nil {
+		w.copy.positions[a.log.id], a.staged.position = a.staged.position, nil
+	}
+	if w.handler.lanes {
+		w.judgeLanes(changes)
+		reorder(changes)
+	}
+	for i, c := range changes {
+		if i > 0 && !w.handler.stored {
+			if err := a.pause(); err != nil {
+				return err
+			}
+		}
+		w.applyChange(a.log.id, c)
+	}
+	return nil
+}
+
+// reorder puts what lanes did into one of the orders that they may have had, and always the same one.
+func reorder(changes []change) {
+	slices.SortFunc(changes, change.compare)
+	for len(changes) > 0 {
+		run := slices.IndexFunc(changes, change.runsAlone)
+		if run < 0 {
+			run = len(changes)
+		}
+		slices.SortStableFunc(changes[:run], func(a, b change) int { return cmp.Compare(b.Key.ID, a.Key.ID) })
+		changes = changes[min(run+1, len(changes)):]
+	}
+}
+
+func (w *world) applyChange(id int, c change) {
+	if w.result.Events++; w.handler.stored {
+		w.judgeStored(id, c)
+	}
+	c.Patch = c.Patch && w.oracle.horizon == 0 // after a loss, its row may be missing
+	for other, rows := range w.copy.rows {
+		if other == id || c.Kind.IsDDL() && w.setup.has(alignDDL) {
+			c.Apply(rows)
+		}
+	}
+}
+
+func (w *world) backUp() {
+	if w.handler.stored {
+		w.backup = w.copy.clone()
+	}
+}
+
+func (w *world) restore() {
+	if w.backup != nil {
+		w.crash()
+		w.copy, w.oracle.restored = w.backup.clone(), true
+	}
+}
+
+// restoreOne puts back one partition's rows and position. The aligned DDLs that have run since stay in force.
+func (w *world) restoreOne(id int) {
+	if w.backup == nil {
+		return
+	}
+	w.crash()
+	w.copy.takePartition(w.backup, id)
+	w.oracle.restored = true
+	for _, seq := range w.copy.ddls {
+		if c := w.db.Changes()[seq-1]; !slices.Contains(w.backup.ddls, seq) {
+			source.Effect{Kind: c.Kind, Key: c.Key}.Apply(w.copy.rows[id])
+			w.oracle.restoredPastDDL = true
+		}
+	}
+}

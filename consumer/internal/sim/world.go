@@ -1,0 +1,228 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/barrier"
+	"github.com/milepost-cdc/milepost/consumer/internal/sim/source"
+)
+
+const timedEvery = time.Second
+
+// dawn is when each history begins. It is later than any of the source's times.
+var dawn = time.Unix(1_700_100_000, 0)
+
+// world is everything in one history.
+type world struct {
+	setup    Setup
+	format   source.Format
+	handler  *handler
+	now      time.Time
+	db       *source.Database
+	producer source.Producer
+	logs     []*log
+
+	assignments [maxPartitions]*assignment // nil where no member has the partition
+	barrier     *barrier.Barrier
+	activity    int   // counts calls, to tell when every partition waits
+	runErr      error // why the last run ended, until another begins
+
+	copy, backup *replica
+	oracle       oracle
+	result       Result
+}
+
+// Result says how far a history that passed put the consumer to the test.
+type Result struct {
+	// Exact reports that the copy was equal to the whole database. Otherwise the last run ended in a true error
+	// or a named stall (Stopped), or a loss was consented to, or could not be seen, and the rows written after it were equal.
+	Exact, Stopped               bool
+	Records, Events, Assignments int
+}
+
+// Run plays a history, lets the producer and the consumer finish, and returns what the oracle finds wrong.
+func Run(h History) (result Result, err error) {
+	w := &world{setup: h.Setup, handler: handlerNamed(h.Setup.Handler), now: dawn, copy: newReplica()}
+	w.format, _ = h.Setup.format()
+	for range h.Setup.Partitions {
+		w.logs = append(w.logs, &log{id: len(w.logs), commit: -1})
+	}
+	w.db = source.NewDatabase(w.format)
+	w.producer = w.format.New(w.db, w, h.Setup.Variant)
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+		}
+		w.crash()
+	}()
+	for i, step := range h.Steps {
+		if actionNamed(step.Name).do(w, step.Args); w.oracle.fault != nil {
+			return w.result, fmt.Errorf("at step %d (%s): %w", i+1, step.Name, w.oracle.fault)
+		}
+	}
+	w.finish()
+	return w.result, w.oracle.fault
+}
+
+func (w *world) finish() {
+	w.oracle.finishing = true
+	w.db.Commit()
+	w.producer.Finish()
+	w.send(math.MaxInt)
+	for range 2 { // an error must not go away by a restart alone, unless the copy then comes right
+		if w.setup.has(untilEnd) {
+			w.runUntilEnd()
+		} else {
+			w.catchUp()
+			w.now = w.now.Add(timedEvery)
+			w.settle()
+		}
+		if w.runErr == nil {
+			break
+		}
+	}
+	w.judgeEnd()
+}
+
+// Partitions implements [source.Log].
+func (w *world) Partitions() int { return len(w.logs) }
+
+// Append implements [source.Log].
+func (w *world) Append(partition int, r codec.Record, carries []int) {
+	w.result.Records++
+	w.logs[partition].add(w.now, r, carries)
+}
+
+func (w *world) logOf(arg int) *log { return w.logs[arg%len(w.logs)] }
+
+func (w *world) send(records int) {
+	for ; records > 0 && !w.producer.Idle(); records-- {
+		w.producer.Send()
+	}
+}
+
+// addPartition restarts the producer, which then uses it.
+func (w *world) addPartition(restart int) {
+	if len(w.logs) < maxPartitions {
+		w.logs = append(w.logs, &log{id: len(w.logs), commit: -1})
+		w.producer.Restart(restart)
+	}
+}
+
+func (w *world) assign(id int, end int64) *assignment {
+	if w.assignments[id] == nil {
+		w.barrier, w.runErr = cmp.Or(w.barrier, new(barrier.Barrier)), nil
+		w.assignments[id] = newAssignment(w, w.logs[id], end)
+		w.result.Assignments++
+	}
+	return w.assignments[id]
+}
+
+func (w *world) run(id, calls int) {
+	a := w.assign(id, math.MaxInt64)
+	for ; calls > 0 && w.advance(a); calls-- {
+	}
+}
+
+// advance lets a go on to its next pause, and reports whether it can go further. An error ends the run.
+func (w *world) advance(a *assignment) bool {
+	if a.done {
+		return false
+	}
+	if _, more := a.resume(); more {
+		return true
+	}
+	a.done = true
+	w.activity++
+	w.land(a.log.id) // what was flushed before a failure is still safe to commit
+	if a.err != nil && !errors.Is(a.err, errStopped) {
+		w.judgeError(a, a.err)
+		if w.runErr = a.err; !a.fellShort() {
+			w.crash()
+		}
+	}
+	return false
+}
+
+// settle gives the partitions turns until none can do more.
+func (w *world) settle() {
+	for before := -1; before != w.activity; {
+		before = w.activity
+		for id := range w.assignments {
+			if a := w.assignments[id]; a != nil {
+				w.advance(a)
+			}
+		}
+	}
+}
+
+func (w *world) catchUp() {
+	for id := range w.logs {
+		w.assign(id, math.MaxInt64)
+	}
+	w.settle()
+}
+
+func (w *world) runUntilEnd() {
+	w.crash()
+	for id, l := range w.logs {
+		w.assign(id, l.end())
+	}
+	w.settle()
+	if i := slices.IndexFunc(w.assignments[:], func(a *assignment) bool { return a != nil && !a.done }); i >= 0 {
+		w.oracle.failf("partition %d waits for ever in a run that has an end", i)
+	}
+	if !w.oracle.finishing {
+		w.crash()
+	}
+}
+
+func (w *world) land(id int) {
+	if a := w.assignments[id]; a != nil && a.owed {
+		w.judgeCommit(a.log, a.want.Offset)
+		a.owed, a.log.commit, a.log.metadata = false, a.want.Offset, a.want.Metadata()
+	}
+}
+
+// crash ends every assignment between two calls.
+func (w *world) crash() {
+	for id := range w.assignments {
+		w.drop(id)
+	}
+	w.barrier = nil
+}
+
+func (w *world) drop(id int) {
+	if a := w.assignments[id]; a != nil {
+		a.kill()
+		a.done, w.assignments[id] = true, nil
+	}
+}
+
+func (w *world) lose(id int) {
+	if w.setup.has(alignDDL) {
+		w.crash()
+	}
+	w.drop(id)
+}
+
+// revoke is a clean stop.
+func (w *world) revoke(id int) {
+	var stopping []*assignment
+	for other, a := range w.assignments {
+		if a != nil && (other == id || w.setup.has(alignDDL)) {
+			a.stopping, stopping = true, append(stopping, a)
+		}
+	}
+	for _, a := range stopping {
+		for w.advance(a) {
+		}
+	}
+	w.lose(id)
+}
