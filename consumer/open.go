@@ -22,13 +22,7 @@ func (w *worker) open() error {
 	if err != nil {
 		return err
 	}
-	var log kafka.Bounds
-	if w.cfg.AlignDDL {
-		if log, err = w.bounds(); err != nil {
-			return err
-		}
-	}
-	if err := w.pipe.Start(begin.Mark, log.End); err != nil {
+	if err := w.pipe.Start(begin.Mark); err != nil {
 		return err
 	}
 	w.view.opened = time.Now()

@@ -22,7 +22,7 @@ type Barrier struct {
 	// Invariant: its array is never written twice, so marks can share it.
 	count   uint64
 	ran     []checkpoint.DDL
-	running bool // a partition has been told to run one, and has not reported back
+	running *checkpoint.DDL // the one that a partition has claimed, and not yet made durable
 
 	// points merges the marks' [checkpoint.Mark.Barrier].
 	points []checkpoint.Point
@@ -32,7 +32,6 @@ type Barrier struct {
 type seat struct {
 	entered, left bool
 	start         int64 // the offset that it entered at
-	backlog       bool  // it had records to read then
 
 	// Everything that it has read below watermark is durable. newest is the highest timestamp that it has written.
 	watermark, newest uint64
@@ -49,23 +48,19 @@ type Answer int
 const (
 	Wait      Answer = iota // ask again once the barrier has changed
 	Go                      // read on
-	Run                     // deliver the DDL, make it durable, and call [Barrier.Ran]
+	Run                     // call [Barrier.Claim]
 	Abandoned               // the wait can never end, since a partition has ended short
 )
 
-// Grow notes that the topic has so many partitions, and reports whether that is news.
-func (b *Barrier) Grow(partitions int) bool {
-	more := partitions - len(b.seats)
-	if more > 0 {
-		b.seats = append(b.seats, make([]seat, more)...)
-	}
-	return more > 0
+// grow notes that the topic has at least so many partitions.
+func (b *Barrier) grow(partitions int) {
+	b.seats = append(b.seats, make([]seat, max(partitions-len(b.seats), 0))...)
 }
 
-// Enter seats a partition that begins at mark.
-func (b *Barrier) Enter(id int32, mark checkpoint.Mark, backlog bool) {
-	b.Grow(int(id) + 1)
-	s := seat{entered: true, start: mark.Offset, backlog: backlog}
+// Enter seats a partition that begins at mark, in a topic that has so many.
+func (b *Barrier) Enter(id int32, mark checkpoint.Mark, partitions int) {
+	b.grow(max(partitions, int(id)+1))
+	s := seat{entered: true, start: mark.Offset}
 	if own := mark.Aligned; own != nil {
 		s.watermark, s.reached, s.newest = own.Watermark, own.Watermark, own.Newest
 		switch {
@@ -91,7 +86,7 @@ func (b *Barrier) Enter(id int32, mark checkpoint.Mark, backlog bool) {
 
 // Gathered answers a partition that has entered. None may read until all have, since any mark may name a DDL that has run.
 func (b *Barrier) Gathered() Answer {
-	if slices.ContainsFunc(b.seats, func(s seat) bool { return !s.entered }) {
+	if b.running != nil || slices.ContainsFunc(b.seats, func(s seat) bool { return !s.entered }) {
 		return Wait
 	}
 	return Go
@@ -120,37 +115,35 @@ func (b *Barrier) Turn(id int32) Answer {
 		return Go
 	case b.abandoned():
 		return Abandoned
-	case b.running || b.next() != id || len(b.missing(*s.waiting)) > 0:
+	case b.running != nil || b.next() != id || len(b.missing(*s.waiting)) > 0:
 		return Wait
 	}
-	b.running = true
 	return Run
 }
 
-// Postpone takes back the answer Run.
-func (b *Barrier) Postpone() { b.running = false }
-
-// Overtaker returns a partition that has no copy of ddl, and has already written newer rows.
-func (b *Barrier) Overtaker(ddl checkpoint.DDL) (id int32, found bool) {
-	i := slices.IndexFunc(b.seats, func(s seat) bool { return s.watermark > ddl.Sequence && s.newest > ddl.Sequence })
-	return int32(i), i >= 0
-}
-
-// History returns the DDLs that have run, as a mark holds them.
-func (b *Barrier) History() checkpoint.Aligned {
-	return checkpoint.Aligned{Count: b.count, DDLs: b.ran[max(len(b.ran)-keptDDLs, 0):]}
-}
-
-// HistoryWith returns what History will once ddl has run, so that the two can be stored together.
-func (b *Barrier) HistoryWith(ddl checkpoint.DDL) checkpoint.Aligned {
+// Claim follows the answer Run, with a fresh count of the topic's partitions. If it is still this
+// partition's turn, it returns the history to store with the DDL, and [Barrier.Ran] must follow.
+func (b *Barrier) Claim(id int32, partitions int) (checkpoint.Aligned, bool) {
+	if b.grow(partitions); b.Turn(id) != Run {
+		return checkpoint.Aligned{}, false
+	}
+	ddl := *b.seats[id].waiting
+	ddl.Partitions = int32(len(b.seats))
+	ddl.Crossed = len(b.those(func(s *seat) bool { return b.waits(s) && !ddl.Is(*s.waiting) && s.watermark <= ddl.Sequence })) > 0
+	b.running = &ddl
 	after := *b
-	after.Ran(ddl)
-	return after.History()
+	after.Ran()
+	return after.History(), true
 }
 
-// Ran notes that the DDL of the answer Run is durable.
-func (b *Barrier) Ran(ddl checkpoint.DDL) {
-	lowest := ddl.Sequence
+// Overtakers lists the partitions that have no copy of the claimed DDL, and have already written newer rows.
+func (b *Barrier) Overtakers() []int32 {
+	return b.those(func(s *seat) bool { return s.newest > b.running.Sequence && (!b.waits(s) || !s.waiting.Is(*b.running)) })
+}
+
+// Ran notes that the claimed DDL is durable.
+func (b *Barrier) Ran() {
+	lowest := b.running.Sequence
 	for _, s := range b.seats {
 		lowest = min(lowest, s.watermark)
 	}
@@ -158,9 +151,12 @@ func (b *Barrier) Ran(ddl checkpoint.DDL) {
 	for len(ran) >= keptDDLs && ran[0].Sequence < lowest { // below every watermark, decoders flag it as a repeat
 		ran = ran[1:]
 	}
-	ddl.Partitions = int32(len(b.seats))
-	ddl.Crossed = len(b.those(func(s *seat) bool { return b.waits(s) && !ddl.Is(*s.waiting) && s.watermark <= ddl.Sequence })) > 0
-	b.count, b.ran, b.running, b.points = b.count+1, append(slices.Clip(ran), ddl), false, nil
+	b.count, b.ran, b.running, b.points = b.count+1, append(slices.Clip(ran), *b.running), nil, nil
+}
+
+// History returns the DDLs that have run, as a mark holds them.
+func (b *Barrier) History() checkpoint.Aligned {
+	return checkpoint.Aligned{Count: b.count, DDLs: b.ran[max(len(b.ran)-keptDDLs, 0):]}
 }
 
 // RanUncounted notes a DDL that a position covers, where no mark counts any: it
@@ -194,7 +190,7 @@ func (b *Barrier) Ended() Answer {
 	switch {
 	case b.abandoned():
 		return Abandoned
-	case slices.ContainsFunc(b.seats, func(s seat) bool { return s.backlog && !s.left }):
+	case slices.ContainsFunc(b.seats, func(s seat) bool { return !s.left }):
 		return Wait
 	}
 	return Go
@@ -217,12 +213,12 @@ func (b *Barrier) MayWrite(id int32, newest uint64) Answer {
 func (b *Barrier) Awaited(id int32) []int32 {
 	s, next := &b.seats[id], b.next()
 	switch {
-	case b.Gathered() == Wait:
+	case b.running == nil && b.Gathered() == Wait:
 		return b.those(func(o *seat) bool { return !o.entered })
 	case s.joining:
 		return b.ahead(id)
 	case next < 0:
-		return b.those(func(o *seat) bool { return o.backlog && !o.left })
+		return b.those(func(o *seat) bool { return !o.left })
 	}
 	if missing := b.missing(*b.seats[next].waiting); len(missing) > 0 {
 		return missing
@@ -271,7 +267,7 @@ func (b *Barrier) missing(ddl checkpoint.DDL) []int32 {
 
 // ahead lists the partitions that may still show a DDL from before the place where id joins.
 func (b *Barrier) ahead(id int32) []int32 {
-	return b.those(func(s *seat) bool { return s.backlog && !s.left && s.reached < b.seats[id].reached })
+	return b.those(func(s *seat) bool { return !s.left && s.reached < b.seats[id].reached })
 }
 
 func (b *Barrier) those(match func(*seat) bool) (ids []int32) {

@@ -68,8 +68,7 @@ func (b *Barrier) Place(id int32, mark checkpoint.Mark, stored bool) *Place {
 
 // MustJoin reports whether a partition that begins at offset, with no history, may lack a DDL that the others have.
 func (b *Barrier) MustJoin(p *Place, offset int64) bool {
-	others := slices.DeleteFunc(b.those(func(s *seat) bool { return s.backlog }), func(id int32) bool { return id == p.id })
-	return p.ahead != nil || (p.id > 0 || offset > 0) && len(others) > 0
+	return len(b.seats) > 1 && (p.id > 0 || offset > 0 || p.ahead != nil)
 }
 
 // Join notes the timestamp at which the partition joins. DDLs before it ran without this partition.

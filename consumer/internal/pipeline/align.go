@@ -24,15 +24,12 @@ type alignment struct {
 }
 
 // enter seats the partition, and waits for all others.
-func (p *Pipeline) enter(mark checkpoint.Mark, backlog bool) error {
+func (p *Pipeline) enter(mark checkpoint.Mark) error {
 	partitions, err := p.env.Log.Partitions()
 	if err != nil {
 		return err
 	}
-	p.env.Meeting.Update(func(b *barrier.Barrier) {
-		b.Grow(partitions)
-		b.Enter(p.opts.Partition, mark, backlog)
-	})
+	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Enter(p.opts.Partition, mark, partitions) })
 	_, err = p.env.Meeting.Await(func(b *barrier.Barrier) barrier.Answer {
 		answer := b.Gathered()
 		if answer == barrier.Go {
@@ -182,62 +179,51 @@ func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 		return err
 	}
 	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Arrive(id, ddl) })
-	answer, err := p.awaitTurn()
-	if err != nil {
-		return err
-	}
-	if p.align.lateAccepted = false; answer == barrier.Run {
-		return p.runAligned(e, ddl, point)
-	}
-	p.env.Meeting.Update(func(b *barrier.Barrier) { place.PassDDL(point.Offset, b.History()) })
-	p.batch.last = point
-	return nil
-}
-
-// awaitTurn answers Run only once the topic is known to have no partition that has yet to arrive.
-func (p *Pipeline) awaitTurn() (barrier.Answer, error) {
+	p.align.lateAccepted = false
 	for {
-		answer, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Turn(p.opts.Partition) })
-		if err != nil || answer != barrier.Run {
-			return answer, err
-		}
-		partitions, err := p.env.Log.Partitions()
+		answer, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Turn(id) })
 		if err != nil {
-			return answer, err
+			return err
 		}
-		grown := false
-		p.env.Meeting.Update(func(b *barrier.Barrier) {
-			if grown = b.Grow(partitions); grown {
-				b.Postpone()
-			}
-		})
-		if !grown {
-			return answer, nil
+		if answer == barrier.Go {
+			p.env.Meeting.Update(func(b *barrier.Barrier) { place.PassDDL(point.Offset, b.History()) })
+			p.batch.last = point
+			return nil
+		}
+		if ran, err := p.runAligned(e, point); ran || err != nil {
+			return err
 		}
 	}
 }
 
-// runAligned delivers e for all partitions. If that fails, the others wait until they are stopped.
-func (p *Pipeline) runAligned(e *codec.Event, ddl checkpoint.DDL, point checkpoint.Point) error {
+// runAligned delivers e for all partitions, unless the topic has gained one. If that fails, the others wait until they are stopped.
+func (p *Pipeline) runAligned(e *codec.Event, point checkpoint.Point) (ran bool, err error) {
+	partitions, err := p.env.Log.Partitions()
+	if err != nil {
+		return false, err
+	}
 	var history checkpoint.Aligned
-	var overtaker int32
-	var overtaken bool
+	var overtakers []int32
 	p.env.Meeting.Update(func(b *barrier.Barrier) {
-		history = b.HistoryWith(ddl)
-		overtaker, overtaken = b.Overtaker(ddl)
+		if history, ran = b.Claim(p.opts.Partition, partitions); ran {
+			overtakers = b.Overtakers()
+		}
 	})
-	if overtaken {
+	if !ran {
+		return false, nil
+	}
+	if len(overtakers) > 0 {
 		if err := p.Lose(&LossError{First: -1, Last: -1, Detail: fmt.Sprintf(
-			"partition %d has no copy of %s, and has already delivered newer rows, which that could undo", overtaker, Describe(e))}); err != nil {
-			return err
+			"partitions %v have no copy of %s, and have already delivered newer rows, which that could undo", overtakers, Describe(e))}); err != nil {
+			return false, err
 		}
 	}
 	p.align.place.PassDDL(point.Offset, history)
 	if err := p.runDDL(e, point); err != nil {
-		return err
+		return false, err
 	}
-	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Ran(ddl) })
-	return nil
+	p.env.Meeting.Update((*barrier.Barrier).Ran)
+	return true, nil
 }
 
 // awaitWrite precedes each Write of rows.

@@ -85,9 +85,8 @@ type History struct {
 // StoredHistory returns what the stored position says of the log, which may reach past [Pipeline.Next].
 func (p *Pipeline) StoredHistory() History { return p.marks.stored }
 
-// Start makes the pipeline ready to read from mark, in a log that ends at end. Where DDL is
-// aligned it first waits for the other partitions, and only then does end matter.
-func (p *Pipeline) Start(mark checkpoint.Mark, end int64) error {
+// Start makes the pipeline ready to read from mark. Where DDL is aligned, it first waits for the other partitions.
+func (p *Pipeline) Start(mark checkpoint.Mark) error {
 	mark = mark.Restart()
 	mark.Origin, mark.Stored, mark.Drained = checkpoint.Origin{}, false, 0 // only a commit has these
 	mark.Drop = StandingDrop(&p.opts.Format, mark.Drop, 0)
@@ -96,7 +95,7 @@ func (p *Pipeline) Start(mark checkpoint.Mark, end int64) error {
 	p.marks.excused = mark.Excused
 	p.progress.Position, p.progress.Resume = mark.Offset, new(mark)
 	if p.env.Meeting != nil {
-		if err := p.enter(mark, mark.Offset < end); err != nil {
+		if err := p.enter(mark); err != nil {
 			return err
 		}
 	}

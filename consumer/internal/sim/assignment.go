@@ -120,7 +120,7 @@ func (a *assignment) open() (err error) {
 	if begin == nil {
 		begin = &pipeline.Beginning{Mark: a.firstMark(), Unrecorded: s.has(checkpointEvery)}
 	}
-	if err := a.pipe.Start(begin.Mark, a.log.end()); err != nil {
+	if err := a.pipe.Start(begin.Mark); err != nil {
 		return err
 	}
 	mark := begin.Mark.Restart()

@@ -131,8 +131,14 @@ func (w *world) judgeStored(id int, c change) {
 	}
 }
 
+// judgeLetter allows what no producer wrote, and the parts of a split message that it broke into.
 func (w *world) judgeLetter(a *assignment, offset int64, cause error) {
-	if !w.oracle.damaged && !a.log.entries[offset].foreign {
+	_, gaveUpParts := errors.AsType[*codec.HeldError](cause)
+	switch {
+	case gaveUpParts && slices.ContainsFunc(a.log.entries[offset:], func(e entry) bool { return e.foreign }):
+		w.oracle.damaged = true
+		w.oracle.excuse(len(w.db.Changes()))
+	case !w.oracle.damaged && !a.log.entries[offset].foreign:
 		w.oracle.failf("the good record at %d@%d is a dead letter: %w", a.log.id, offset, cause)
 	}
 }
@@ -172,6 +178,8 @@ func (w *world) isTrue(l *log, loss *pipeline.LossError) bool {
 		return l.entries[loss.Last].compacted && w.now.Sub(dawn) >= tombstonesKept
 	case strings.HasPrefix(loss.Detail, "the store has no position"):
 		return o.restored
+	case strings.Contains(loss.Detail, "have no copy of"):
+		return o.beganLate
 	}
 	return o.restoredPastDDL && strings.Contains(loss.Detail, "DDL")
 }

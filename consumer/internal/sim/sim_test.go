@@ -3,6 +3,7 @@ package sim
 import (
 	"flag"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,7 @@ func replay(t *testing.T, transcript string) Result {
 }
 
 func TestHistories(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // little stays alive
 	var next, exact, stopped, records, events, assignments atomic.Uint64
 	var failed atomic.Int64
 	var combinations sync.Map
