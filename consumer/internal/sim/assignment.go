@@ -120,6 +120,7 @@ func (a *assignment) open() (err error) {
 	if begin == nil {
 		begin = &pipeline.Beginning{Mark: a.firstMark(), Unrecorded: s.has(checkpointEvery)}
 	}
+	w.tracef("  %d begins at %d", a.log.id, begin.Mark.Offset)
 	if err := a.pipe.Start(begin.Mark); err != nil {
 		return err
 	}
@@ -207,6 +208,7 @@ func (a *assignment) call(fn func(context.Context) error) error {
 
 func (a *assignment) Write(events []codec.Event) error {
 	return a.call(func(ctx context.Context) error {
+		a.w.tracef("  %d writes%s", a.log.id, a.w.describe(events))
 		a.w.judgeWrite(events)
 		return a.sink.Write(ctx, events)
 	})

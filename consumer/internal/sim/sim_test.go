@@ -25,7 +25,7 @@ func replay(t *testing.T, transcript string) Result {
 	}
 	result, err := Run(h)
 	if err != nil {
-		t.Error(err)
+		t.Errorf("%v\n%s", err, Trace(h))
 	}
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -36,6 +37,7 @@ type world struct {
 	copy, backup *replica
 	oracle       oracle
 	result       Result
+	trace        *strings.Builder // nil unless one is wanted
 }
 
 // Result says how far a history that passed put the consumer to the test.
@@ -47,27 +49,38 @@ type Result struct {
 }
 
 // Run plays a history, lets the producer and the consumer finish, and returns what the oracle finds wrong.
-func Run(h History) (result Result, err error) {
-	w := &world{setup: h.Setup, handler: handlerNamed(h.Setup.Handler), now: dawn, copy: newReplica()}
-	w.format, _ = h.Setup.format()
-	for range h.Setup.Partitions {
-		w.logs = append(w.logs, &log{id: len(w.logs), commit: -1})
+func Run(h History) (Result, error) {
+	w := newWorld(h.Setup)
+	err := w.play(h.Steps)
+	return w.result, err
+}
+
+func newWorld(s Setup) *world {
+	w := &world{setup: s, handler: handlerNamed(s.Handler), now: dawn, copy: newReplica()}
+	w.format, _ = s.format()
+	for id := range s.Partitions {
+		w.logs = append(w.logs, &log{id: id, commit: -1})
 	}
 	w.db = source.NewDatabase(w.format)
-	w.producer = w.format.New(w.db, w, h.Setup.Variant)
+	w.producer = w.format.New(w.db, w, s.Variant)
+	return w
+}
+
+func (w *world) play(steps []Step) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v", value)
 		}
 		w.crash()
 	}()
-	for i, step := range h.Steps {
+	for i, step := range steps {
+		w.tracef("%s %v", step.Name, step.Args)
 		if actionNamed(step.Name).do(w, step.Args); w.oracle.fault != nil {
-			return w.result, fmt.Errorf("at step %d (%s): %w", i+1, step.Name, w.oracle.fault)
+			return fmt.Errorf("at step %d (%s): %w", i+1, step.Name, w.oracle.fault)
 		}
 	}
 	w.finish()
-	return w.result, w.oracle.fault
+	return w.oracle.fault
 }
 
 func (w *world) finish() {
@@ -142,6 +155,7 @@ func (w *world) advance(a *assignment) bool {
 	w.activity++
 	w.land(a.log.id) // what was flushed before a failure is still safe to commit
 	if a.err != nil && !errors.Is(a.err, errStopped) {
+		w.tracef("  %d fails: %v", a.log.id, a.err)
 		w.judgeError(a, a.err)
 		if w.runErr = a.err; !a.fellShort() {
 			w.crash()
@@ -185,6 +199,7 @@ func (w *world) runUntilEnd() {
 
 func (w *world) land(id int) {
 	if a := w.assignments[id]; a != nil && a.owed {
+		w.tracef("  %d commits %d", id, a.want.Offset)
 		w.judgeCommit(a.log, a.want.Offset)
 		a.owed, a.log.commit, a.log.metadata = false, a.want.Offset, a.want.Metadata()
 	}

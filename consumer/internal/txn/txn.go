@@ -6,7 +6,8 @@ package txn
 import (
 	"fmt"
 	"hash/crc32"
-	"slices"
+	"strconv"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -22,10 +23,8 @@ type Assembler struct {
 	// cutOff holds the transactions that a restart of the producer interrupted, until they come again.
 	cutOff []cutOff
 	// spans are the ended transactions that a pending checkpoint lies inside.
-	spans []span
-	// resumable names the last few transactions that had a checkpoint inside. The producer may go back into one.
-	resumable []string
-	marked    int64 // the newest checkpoint
+	spans  []span
+	marked int64 // the newest checkpoint
 
 	// splitFrom is where a message that the decoder is holding began, or -1. A BEGIN inside that message is as old.
 	splitFrom int64
@@ -62,9 +61,6 @@ type Outcome struct {
 	Bytes   int
 }
 
-// keptResumable is enough for every shard of a source to have had a checkpoint inside a transaction.
-const keptResumable = 256
-
 func shardSum(shard string) uint32 { return crc32.ChecksumIEEE([]byte(shard)) }
 
 // New returns an Assembler for reading that begins at a mark.
@@ -90,7 +86,6 @@ func (a *Assembler) Event(e *codec.Event, at time.Time) (taken bool, outcome *Ou
 	case e.Op == codec.DDL, t == nil && (e.Op == codec.Unknown || e.Op == codec.Snapshot): // these are in no transaction
 		return false, nil, nil
 	case t == nil && a.skip[shardSum(shard)]:
-		a.noteResumable(e.Source.Txn)
 		return true, nil, nil
 	case t == nil:
 		t = &transaction{id: e.Source.Txn, from: a.from(e.Pos.Offset), headless: true}
@@ -98,7 +93,7 @@ func (a *Assembler) Event(e *codec.Event, at time.Time) (taken bool, outcome *Ou
 	case t.headless:
 	case repeat && t.original && t.has(e):
 		return true, nil, nil
-	case repeat && t.original, a.belongsToEarlier(t, e.Source.Txn):
+	case repeat && t.original, precedes(e.Source.Txn, t.id):
 		outcome = a.end(shard, &codec.Signal{Kind: codec.Begin}, e.Pos.Offset, at)
 		t = &transaction{id: e.Source.Txn, from: t.from, headless: true}
 		a.open[shard] = t
@@ -111,13 +106,9 @@ func (a *Assembler) Event(e *codec.Event, at time.Time) (taken bool, outcome *Ou
 // Marker takes a BEGIN, a COMMIT or a ROLLBACK from rec. It returns nil if there is nothing to do.
 func (a *Assembler) Marker(s *codec.Signal, rec *codec.Record) *Outcome {
 	a.markers.seen()
-	if sum := shardSum(s.Shard); a.skip[sum] {
-		if delete(a.skip, sum); s.Kind == codec.Commit {
-			a.noteResumable(s.Txn)
-		}
-	}
+	delete(a.skip, shardSum(s.Shard))
 	ending := s
-	if t := a.open[s.Shard]; t != nil && !t.headless && s.Kind != codec.Begin && (s.Repeat && t.original || a.belongsToEarlier(t, s.Txn)) {
+	if t := a.open[s.Shard]; t != nil && !t.headless && s.Kind != codec.Begin && (s.Repeat && t.original || precedes(s.Txn, t.id)) {
 		ending = &codec.Signal{Kind: codec.Begin} // it ends an earlier one, which the producer has gone back into
 	}
 	outcome := a.end(s.Shard, ending, rec.Offset, rec.Time)
@@ -136,7 +127,6 @@ func (a *Assembler) end(shard string, by *codec.Signal, offset int64, at time.Ti
 	delete(a.open, shard)
 	if t.from < a.marked {
 		a.spans = append(a.spans, span{shardSum(shard), t.from, offset})
-		a.noteResumable(t.id)
 	}
 	if len(t.events) == 0 {
 		return nil
@@ -162,15 +152,16 @@ func (a *Assembler) end(shard string, by *codec.Signal, offset int64, at time.Ti
 	return o
 }
 
-// belongsToEarlier reports whether what names itself id is part of a transaction before the open one, t.
-func (a *Assembler) belongsToEarlier(t *transaction, id string) bool {
-	return id != t.id && slices.Contains(a.resumable, id)
-}
-
-func (a *Assembler) noteResumable(id string) {
-	if id != "" && !slices.Contains(a.resumable, id) {
-		a.resumable = append(a.resumable[max(len(a.resumable)+1-keptResumable, 0):], id)
+// precedes reports whether two GTIDs, each "server:number", show that the transaction id came before other.
+func precedes(id, other string) bool {
+	if id == other {
+		return false
 	}
+	server, number, _ := strings.Cut(id, ":")
+	otherServer, otherNumber, _ := strings.Cut(other, ":")
+	n, err := strconv.ParseUint(number, 10, 64)
+	m, otherErr := strconv.ParseUint(otherNumber, 10, 64)
+	return err == nil && otherErr == nil && server == otherServer && n < m
 }
 
 func (a *Assembler) from(offset int64) int64 {

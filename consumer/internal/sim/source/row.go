@@ -107,31 +107,31 @@ func readEvent(e *codec.Event, keyName string, seq int) (effect Effect, err erro
 	return effect, nil
 }
 
-func (f *Effect) readRowChange(e *codec.Event, keyName string) (err error) {
-	f.Key.ID = number(e.Key.Get(keyName))
+func (e *Effect) readRowChange(event *codec.Event, keyName string) (err error) {
+	e.Key.ID = number(event.Key.Get(keyName))
 	switch {
-	case f.Key.ID < 0:
+	case e.Key.ID < 0:
 		return fmt.Errorf("the key has no %s", keyName)
-	case e.Op == codec.Insert:
-		f.Kind = Insert
-	case e.Op == codec.Update && !e.OldKey.IsZero():
-		f.Kind, f.From = Move, Key{f.Key.Table, number(e.OldKey.Get(keyName))}
-	case e.Op == codec.Update || e.Op == codec.Replace:
-		f.Kind = Update
-	case e.Op == codec.Delete:
-		if f.Kind = Delete; !e.Before.IsZero() {
-			f.Seq, err = checkRow(e.Before, keyName, f.Key.ID)
+	case event.Op == codec.Insert:
+		e.Kind = Insert
+	case event.Op == codec.Update && !event.OldKey.IsZero():
+		e.Kind, e.From = Move, Key{e.Key.Table, number(event.OldKey.Get(keyName))}
+	case event.Op == codec.Update || event.Op == codec.Replace:
+		e.Kind = Update
+	case event.Op == codec.Delete:
+		if e.Kind = Delete; !event.Before.IsZero() {
+			e.Seq, err = checkRow(event.Before, keyName, e.Key.ID)
 		}
 		return err
 	default:
-		return fmt.Errorf("no producer sends that: %s", e.Raw)
+		return fmt.Errorf("no producer sends that: %s", event.Raw)
 	}
-	if e.After.IsZero() {
-		f.Patch = f.Kind == Update
-		f.Seq, err = checkPatch(e.Patch)
+	if event.After.IsZero() {
+		e.Patch = e.Kind == Update
+		e.Seq, err = checkPatch(event.Patch)
 		return err
 	}
-	f.Seq, err = checkRow(e.After, keyName, f.Key.ID)
+	e.Seq, err = checkRow(event.After, keyName, e.Key.ID)
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -85,10 +84,6 @@ func play(t testing.TB, f Format, seed int, restarts []int) (*Database, *memoryL
 	return db, log
 }
 
-// cutSplit is in the one loss that the tests excuse. The Protobuf decoder reports it when a restart
-// cuts a split message and the numbers that follow look new, although the message comes again.
-const cutSplit = "nothing shows that it will be sent again"
-
 // copyPartition reads records in order, and returns the rows that they leave.
 func copyPartition(f Format, db *Database, records []loggedRecord) (map[Key]int, error) {
 	reader, err := codec.NewReader(f.Codec, codec.Options{})
@@ -103,7 +98,7 @@ func copyPartition(f Format, db *Database, records []loggedRecord) (map[Key]int,
 	}
 	var watermark uint64
 	for _, s := range out.Signals {
-		if watermark = max(watermark, s.Watermark); s.Kind == codec.Loss && !strings.Contains(s.Text, cutSplit) || s.Kind == codec.Invalidate {
+		if watermark = max(watermark, s.Watermark); s.Kind == codec.Loss || s.Kind == codec.Invalidate {
 			return nil, fmt.Errorf("signal: %s", s.Text)
 		}
 	}
