@@ -48,7 +48,7 @@ integration:
 	$(call each-module,go test -tags integration -p 1 -run '^TestIntegration' ./...)
 
 simulate:
-	go test ./consumer/internal/sim -run TestHistories -timeout 0 -histories $(HISTORIES)
+	go test ./consumer/internal/sim -v -run 'TestHistories$$' -timeout 0 -histories $(HISTORIES)
 
 fuzz:
 	scripts/fuzz.sh $(FUZZTIME)

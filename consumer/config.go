@@ -70,7 +70,8 @@ type Config struct {
 	WholeTransactions bool
 	// AlignDDL delivers a DDL that the producer copies to every partition once,
 	// after all partitions have drained to it. One member then owns all
-	// partitions and the others stand by. Set it on every member.
+	// partitions and the others stand by. Set it on every member. It also drops
+	// repeats, since the DDL that would undo an old row does not run again.
 	AlignDDL bool
 
 	// OnNotice receives each notice, as well as Logger. Calls are serial, and

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"time"
 
 	"github.com/milepost-cdc/milepost/consumer/internal/sim/source"
@@ -39,6 +40,7 @@ var actions = []action{
 
 	// The producer. Send appends one record more than its argument.
 	{"send", []int{10}, 20, 100, func(w *world, a []int) { w.send(a[0] + 1) }},
+	{"send-all", nil, 3, 50, func(w *world, _ []int) { w.send(math.MaxInt) }},
 	{"checkpoint", nil, 7, 95, func(w *world, _ []int) { w.producer.Checkpoint() }},
 	{"restart-producer", []int{18}, 3, 65, func(w *world, a []int) { w.producer.Restart(a[0]) }},
 	{"garbage", []int{anyPartition}, 1, 5, func(w *world, a []int) { w.logOf(a[0]).addForeign(w, `{"broken":`) }},
@@ -48,7 +50,7 @@ var actions = []action{
 	{"add-partition", []int{18}, 2, 25, func(w *world, a []int) { w.addPartition(a[0]) }},
 	{"purge", []int{anyPartition, 8}, 2, 20, func(w *world, a []int) { w.logOf(a[0]).purge(a[1] + 1) }},
 	{"compact", []int{anyPartition}, 4, 60, func(w *world, a []int) { w.compact(w.logOf(a[0])) }},
-	{"cut", []int{anyPartition, 5}, 1, 8, func(w *world, a []int) { w.cut(w.logOf(a[0]), a[1]+1) }},
+	{"cut", []int{anyPartition, 5}, 1, 12, func(w *world, a []int) { w.cut(w.logOf(a[0]), a[1]+1) }},
 	{"tick", nil, 6, 100, func(w *world, _ []int) { w.now = w.now.Add(timedEvery) }},
 	{"days-pass", nil, 2, 15, func(w *world, _ []int) { w.now = w.now.Add(tombstonesKept + time.Hour) }},
 
@@ -63,9 +65,9 @@ var actions = []action{
 	{"run-until-end", nil, 2, 25, func(w *world, _ []int) { w.runUntilEnd() }},
 
 	// The store.
-	{"back-up", nil, 3, 40, func(w *world, _ []int) { w.backUp() }},
-	{"restore", nil, 2, 50, func(w *world, _ []int) { w.restore() }},
-	{"restore-one", []int{anyPartition}, 2, 40, func(w *world, a []int) { w.restoreOne(w.logOf(a[0]).id) }},
+	{"back-up", nil, 2, 70, func(w *world, _ []int) { w.backUp() }},
+	{"restore", nil, 1, 40, func(w *world, _ []int) { w.restore() }},
+	{"restore-one", []int{anyPartition}, 1, 50, func(w *world, a []int) { w.restoreOne(w.logOf(a[0]).id) }},
 }
 
 func actionNamed(name string) *action {

@@ -20,11 +20,15 @@ func Draw(seed uint64) History {
 	var urn []*action
 	for i := range actions {
 		if a := &actions[i]; random.IntN(100) < a.share {
-			urn = append(urn, slices.Repeat([]*action{a}, a.weight)...)
+			urn = append(urn, slices.Repeat([]*action{a}, a.weight<<random.IntN(3))...)
 		}
 	}
-	for range 20 + random.IntN(120) {
+	steps, backlog := 20+random.IntN(120), random.IntN(60)-30 // the consumer starts only after so many
+	for len(h.Steps) < steps {
 		a := urn[random.IntN(len(urn))]
+		if len(h.Steps) < backlog && slices.Contains([]string{"run", "catch-up", "run-until-end"}, a.name) {
+			continue
+		}
 		step := Step{Name: a.name}
 		for _, limit := range a.ranges {
 			step.Args = append(step.Args, random.IntN(limit))

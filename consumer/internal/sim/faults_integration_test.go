@@ -1,0 +1,95 @@
+//go:build integration
+
+package sim
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// edit replaces text in a file, whose path is relative to this package.
+type edit struct{ file, from, to string }
+
+// faults are mistakes that the consumer has had, or must never have.
+var faults = map[string][]edit{
+	"no flush before a commit": {
+		{"../pipeline/marks.go", "if p.batch.unflushed {", "if false {"},
+	},
+	"a resend brings back truncated rows": {
+		{"../../../codec/ticdc/progress.go", "case ts >= p.newest:", "case true:"},
+	},
+	"a replay brings back truncated rows": {
+		{"../barrier/place.go", "if p.underPoints(point) || p.isBehindAt(at) {", "if false {"},
+	},
+	"an added partition overtakes a DDL": {
+		{"../barrier/place.go", "return len(b.seats) > 1 &&", "return false &&"},
+		{"../pipeline/align.go", "if len(overtakers) > 0 {", "if false {"},
+	},
+	"a stored DDL runs twice": {
+		{"../pipeline/deliver.go", "p.align.place.Record(&position.Resume)", ""},
+	},
+	"a barrier overrides a restored position": {
+		{"../barrier/place.go", "stored: stored,", ""},
+	},
+	"a stored position skips a cut log's new records": {
+		{"../pipeline/begin.go", "{ return p.marks.stored }", "{ return History{} }"},
+	},
+	"a first start inside a transaction fails when the source is idle": {
+		{"../txn/txn.go", "a.markers.seen()", "if s.Kind == codec.Begin {\na.markers.seen()\n}"},
+	},
+	"a resend from inside a transaction splits the next": {
+		{"../txn/txn.go", "case repeat && t.original, precedes(e.Source.Txn, t.id):", "case false:"},
+		{"../txn/txn.go", "(s.Repeat && t.original || precedes(s.Txn, t.id))", "false"},
+	},
+}
+
+// Each fault is compiled in through an overlay, and must fail the ordinary run of seeds, with no hint.
+func TestIntegrationSimulationFindsFaults(t *testing.T) {
+	found := regexp.MustCompile(`seed \d+: .*\n.*replay\(t, .*`)
+	for name, edits := range faults {
+		t.Run(name, func(t *testing.T) {
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay(t, edits), ".", "-run", "TestHistories$", "-histories", "100000").CombinedOutput()
+			if !found.Match(out) {
+				t.Fatalf("the simulation did not find it:\n%s", out)
+			}
+			t.Logf("%s", found.Find(out))
+		})
+	}
+}
+
+// overlay writes the edited files, and returns the file that tells go test of them.
+func overlay(t *testing.T, edits []edit) string {
+	t.Helper()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir, replace := t.TempDir(), map[string]string{}
+	for _, e := range edits {
+		original, err := filepath.Abs(e.file)
+		check(err)
+		edited, current := filepath.Join(dir, filepath.Base(e.file)), original
+		if replace[original] != "" {
+			current = edited
+		}
+		text, err := os.ReadFile(current)
+		check(err)
+		if n := strings.Count(string(text), e.from); n != 1 {
+			t.Fatalf("%s has %q %d times; bring this fault up to date", e.file, e.from, n)
+		}
+		check(os.WriteFile(edited, []byte(strings.Replace(string(text), e.from, e.to, 1)), 0o600))
+		replace[original] = edited
+	}
+	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
+	check(err)
+	file := filepath.Join(dir, "overlay.json")
+	check(os.WriteFile(file, text, 0o600))
+	return file
+}

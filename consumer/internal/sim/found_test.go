@@ -1,0 +1,33 @@
+package sim
+
+import "testing"
+
+// Seeds change with every change to the drawing, so what the simulation has found is kept here as transcripts.
+func TestHistoriesThatOnceFailed(t *testing.T) {
+	for name, transcript := range map[string]string{
+		"a resend begins with a DDL from before the first start": `
+			ticdc-simple each variant=0 partitions=1 batch=1000 align-ddl earliest
+			alter 0; put 0 0; truncate 0; send 3; restart-producer 0; purge 0 0`,
+		"a partition is added beside one that began empty": `
+			ticdc-open each variant=0 partitions=1 batch=1000 align-ddl
+			truncate 0; run 0 0; send 0; put-large 1 0; checkpoint; add-partition 2`,
+		"a partition is added while a DDL is about to run": `
+			ticdc-open eager-store variant=0 partitions=1 batch=1000 align-ddl until-end
+			alter 0; send 0; run 0 5; add-partition 0; checkpoint; run 1 1; run 0 3`,
+		"an accepted purge takes one copy of a DDL": `
+			ticdc-open each variant=0 partitions=2 batch=1000 align-ddl accept-data-loss
+			truncate 0; catch-up; put 0 0; send 0; purge 0 0; alter 0`,
+		"a cut takes one copy of a DDL": `
+			ticdc-simple each variant=0 partitions=2 batch=1000 align-ddl
+			truncate 1; run 0 0; send 0; send 0; cut 1 0; put 1 0; truncate 0`,
+		"a resend goes back into a transaction from before the commit": `
+			dts-protobuf wrapped-store variant=2 partitions=1 batch=1000 whole-transactions until-end
+			put 0 0; begin; send 0; checkpoint; put 1 0; put 0 0; put 0 0; send 3; checkpoint; catch-up
+			send 0; run 0 3; commit; send 4; add-partition 7`,
+		"the producer restarts inside a split row, and numbers from one": `
+			dts-protobuf each variant=0 partitions=1 batch=1000
+			put 0 0; put-large 0 0; send 4; restart-producer 1`,
+	} {
+		t.Run(name, func(t *testing.T) { replay(t, transcript) })
+	}
+}
