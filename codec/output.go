@@ -27,7 +27,7 @@ type Signal struct {
 	Time      time.Time // Checkpoint, Heartbeat: the source's clock, if it is sent
 	Watermark uint64    // Checkpoint: every event with a lower Source.Sequence has been sent
 	Shard     string    // Begin, Commit, Rollback: equal to the events' Source.Shard
-	Txn       string    // Begin; Commit too, if the marker itself names its transaction
+	Txn       string    // Begin; Commit and Rollback too, if the marker itself names its transaction
 	Repeat    bool      // Begin, Commit, Rollback: the producer has very likely sent it before
 
 	Notice NoticeKind // Notice

@@ -120,11 +120,12 @@ func (d *protobufDecoder) decode(r *codec.Record, s step, refusal error, out *co
 	if env.index > 0 {
 		first = min(sh.split.first, s.ps)
 	}
+	awaited := len(sh.awaited)
 	message, parts, err := d.assemble(r, env, s, refusal, out)
 	if err != nil || message == nil {
 		return parts, err
 	}
-	repeat := s.old && sh.wasDelivered(first, s.ps)
+	repeat := s.old && sh.wasDelivered(first, s.ps) && len(sh.awaited) >= awaited // what ends a wait was never delivered
 	if d.raw = message; repeat {
 		d.flags = codec.Repeat
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/internal/testkit/codectest"
 	"github.com/milepost-cdc/milepost/internal/testkit/dtspb"
+	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
 // task writes the records of a DTS task. Each entry gets a new seqId, of a new length.
@@ -210,5 +211,40 @@ func TestOtherShardsSayNothingOfACutRow(t *testing.T) {
 	}
 	if got := outcome(s, one.records("X3 y")); got != "X y" {
 		t.Errorf("then it gave %s", got)
+	}
+}
+
+func TestRowThatEndsAWaitIsNoRepeat(t *testing.T) {
+	if got := outcome(codectest.New(t, dts.Protobuf()), (&task{T: t}).records("! ! ! ! B1 @2 B3 c")); got != "B c" {
+		t.Errorf("a cut row that came again under lower numbers gave %s", got)
+	}
+}
+
+func TestOrphanPartsMayComeTwice(t *testing.T) {
+	parts := (&task{T: t}).records("@50 B3")[1:]
+	if failed := failures(codectest.New(t, dts.Protobuf()).Skip(50), slices.Concat(parts, parts)); len(failed) > 0 {
+		t.Errorf("records %v failed", failed)
+	}
+}
+
+func TestManyShardsKeepTheirNumbersAcrossARestart(t *testing.T) {
+	const shards = 64
+	encoder := dtswire.NewEncoder(dtswire.Protobuf)
+	checkpoints := func(ps uint64) (records []codec.Record) {
+		for i := range shards {
+			name := "set_1626083500_" + strconv.Itoa(i)
+			encoder.SetSequence(name, ps)
+			one, err := encoder.Encode(dtswire.Checkpoint().On(name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			records = append(records, one...)
+		}
+		return records
+	}
+	s := codectest.New(t, dts.Protobuf())
+	outcome(s, checkpoints(5_000_000))
+	if got := strings.Count(outcome(s.Restart(), checkpoints(5_000_100)), "loss"); got != shards {
+		t.Errorf("%d of %d shards showed their gap", got, shards)
 	}
 }

@@ -65,7 +65,8 @@ func (d *protobufDecoder) assemble(r *codec.Record, env envelope, s step, refusa
 	case s.old:
 		sh.notice(out, codec.Resend, "a part of a split message came again without its start, and is skipped")
 		if !sh.wasDelivered(s.ps-min(s.ps, uint64(env.index)), s.ps) {
-			sh.highest = s.ps // an earlier run may have delivered it with no flag; see [sequence.deliver]
+			sh.highest = s.ps                                                   // an earlier run may have delivered it with no flag; see [sequence.deliver]
+			sh.tail = tail{afterLoss: true, index: env.index, total: env.total} // its later parts now look new
 		}
 		return nil, nil, refusal
 	case d.skips(&sh.tail, env, s):

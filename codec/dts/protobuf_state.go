@@ -21,10 +21,11 @@ import (
 // name as above, and the last and highest numbers in eight big-endian bytes each.
 const stateVersion = 3
 
-// The flags of a stored tail.
+// The flags of a stored shard.
 const (
 	tailOver = 1 << iota
 	tailAfterLoss
+	allGap // no number counts as delivered, since there was no room for the gaps
 	oneGap // the unit in which the higher bits count
 )
 
@@ -40,9 +41,18 @@ func (sh *shard) resumeTail() tail {
 	return sh.tail
 }
 
-// State implements [codec.Stateful]. A shard that does not fit is checked afresh after a restart.
+// State implements [codec.Stateful]. Where room is short, it first gives up the gaps, which
+// can only leave repeats unflagged. A shard that still does not fit is checked afresh after a restart.
 func (d *protobufDecoder) State() []byte {
-	state := []byte{stateVersion, 0}
+	state, fits := d.state(true)
+	if !fits {
+		state, _ = d.state(false)
+	}
+	return state
+}
+
+func (d *protobufDecoder) state(withGaps bool) (state []byte, fits bool) {
+	state, fits = []byte{stateVersion, 0}, true
 	if d.fromZero {
 		state[1] = 1
 	}
@@ -54,19 +64,22 @@ func (d *protobufDecoder) State() []byte {
 			if sh.resumeTail().over != over {
 				continue
 			}
-			if longer := sh.appendState(state); len(longer) <= codec.MaxStateBytes {
+			if longer := sh.appendState(state, withGaps); len(longer) <= codec.MaxStateBytes {
 				state = longer
-			} else if !over {
+			} else if fits = false; !over {
 				state[1] = 0
 			}
 		}
 	}
-	return state
+	return state, fits
 }
 
-func (sh *shard) appendState(state []byte) []byte {
-	t := sh.resumeTail()
-	flags := uint64(len(sh.gaps)) * oneGap
+func (sh *shard) appendState(state []byte, withGaps bool) []byte {
+	t, gaps := sh.resumeTail(), sh.gaps
+	flags := uint64(len(gaps)) * oneGap
+	if !withGaps && len(gaps) > 0 {
+		flags, gaps = allGap, nil
+	}
 	if t.over {
 		flags |= tailOver
 	}
@@ -77,7 +90,7 @@ func (sh *shard) appendState(state []byte) []byte {
 	for _, n := range [...]uint64{sh.last, sh.highest, flags, uint64(t.index), uint64(t.total)} {
 		state = binary.AppendUvarint(state, n)
 	}
-	for _, g := range sh.gaps {
+	for _, g := range gaps {
 		state = binary.AppendUvarint(binary.AppendUvarint(state, g.from), g.to)
 	}
 	return state
@@ -121,6 +134,9 @@ func (sh *shard) readState(data []byte) (rest []byte, ok bool) {
 	}
 	if !read(&sh.last, &sh.highest, &flags, &index, &total) {
 		return nil, false
+	}
+	if flags&allGap != 0 {
+		sh.addGap(1, sh.highest)
 	}
 	for range flags / oneGap {
 		var g gap

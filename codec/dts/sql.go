@@ -183,7 +183,7 @@ func (s *stream) other(en *entry, size int, out *codec.Output) error {
 		out.Signal(codec.Signal{Kind: codec.Commit, Shard: sh.name, Txn: sh.named(en.gtid), Repeat: s.flags.Has(codec.Repeat)})
 	case kindRollback:
 		sh.txn = ""
-		out.Signal(codec.Signal{Kind: codec.Rollback, Shard: sh.name, Repeat: s.flags.Has(codec.Repeat)})
+		out.Signal(codec.Signal{Kind: codec.Rollback, Shard: sh.name, Txn: sh.named(en.gtid), Repeat: s.flags.Has(codec.Repeat)})
 	case kindHeartbeat:
 		at := unixTime(en.heartbeat)
 		if at.IsZero() {
