@@ -34,6 +34,8 @@ type Mark struct {
 	// Open lists, by CRC-32 of their names, the shards that are inside a
 	// transaction here. Those transactions were delivered whole.
 	Open []uint32 `json:"open,omitempty"`
+	// Known lists in the same way those that have shown a transaction marker.
+	Known []uint32 `json:"known,omitempty"`
 	// Aligned is set where DDL is aligned across partitions.
 	Aligned *Aligned `json:"aligned,omitempty"`
 	// Barrier is what the first release stored in its place: how far each partition had
@@ -125,6 +127,10 @@ func (m Mark) Metadata() string {
 		m.Origin.Ends = nil
 	}
 	text := encode(metadata{version, m})
+	if len(text) > maxMetadata {
+		m.Known = nil
+		text = encode(metadata{version, m})
+	}
 	if len(text) > maxMetadata {
 		m.Decoder = nil
 		text = encode(metadata{version, m})

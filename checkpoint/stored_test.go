@@ -75,6 +75,28 @@ func TestVersion1WithDoubtsAndOrigin(t *testing.T) {
 	}
 }
 
+// And these.
+func TestVersion1WithAlignedDDLAndKnownShards(t *testing.T) {
+	const (
+		members = `"offset":42,"known":[9],"aligned":{"count":3,"highest":20,` +
+			`"ddls":[{"at":15,"sum":7,"table":8,"wide":true,"partitions":2,"crossed":true}],"watermark":12,"newest":25,"doubted":15}`
+		body = `{"milepost":1,"topic":"t","partition":0,"resume":{` + members + `},"last":[50,2,1]}`
+	)
+	m := Mark{Offset: 42, Known: []uint32{9}, Aligned: &Aligned{3, 20, []DDL{{15, 7, 8, true, 2, true}}, 12, 25, 15}}
+	p := Position{Topic: "t", Resume: m, Last: Point{50, 2, true}}
+	text := append(checksum([]byte(body)), body...)
+	if got, err := ParsePosition(text); err != nil || !bytes.Equal(p.Bytes(), text) || !reflect.DeepEqual(got, p) {
+		t.Errorf("wrote %s, and read %+v, %v", p.Bytes(), got, err)
+	}
+	if !p.Last.After(Point{Offset: 50, Events: 2}) || !(Point{Offset: 50, Events: 3}).After(p.Last) {
+		t.Error("the end of a transaction is not between the events around it")
+	}
+	m.Decoder, m.Known, m.Barrier = make([]byte, 4096), make([]uint32, 4096), make([]Point, 1000)
+	if got := ParseCommit(42, m.Metadata()); !reflect.DeepEqual(got.Aligned, m.Aligned) {
+		t.Errorf("short of room, it kept %+v", got)
+	}
+}
+
 func TestForeignMetadataIsIgnored(t *testing.T) {
 	for _, text := range []string{"", "kgo-member-1", `{"offset":41}`, `{"milepost":2,"offset":41}`, metadataV1} {
 		if got := ParseCommit(41, text); !reflect.DeepEqual(got, Mark{Offset: 41, Fresh: true}) {

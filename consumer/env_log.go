@@ -37,6 +37,11 @@ func (w workerLog) AskTombstones() (time.Duration, error) {
 	return topic.Tombstones, nil
 }
 
+func (w workerLog) AskEnd() (int64, error) {
+	log, err := w.bounds()
+	return log.End, err
+}
+
 // Unexplained knows what was looked at before, and the gaps that Redpanda's transactions make.
 func (w workerLog) Unexplained(from, to int64) int64 {
 	if from = max(from, w.intact); from < to && w.r.client.Fences() &&

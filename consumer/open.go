@@ -40,9 +40,9 @@ func (w *worker) open() error {
 		if err := w.pipe.RecordBeginning(); err != nil {
 			return err
 		}
-		if !w.commits.await(w.stopping) {
-			return errStopped
-		}
+	}
+	if !w.commits.await(w.stopping) {
+		return errStopped
 	}
 	if w.r.grouped {
 		select {

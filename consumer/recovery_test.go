@@ -298,3 +298,21 @@ func TestSimpleRestartsWhileABusyTableWrites(t *testing.T) {
 	r.expect(keys("", rows+1))
 	r.expectCommit(0, int64(3+len(log)))
 }
+
+func TestSimpleBacklogIsWrittenInBoundedBatches(t *testing.T) {
+	r := fake(t, 1)
+	r.use(ticdc.Simple())
+	table, row := ticdcwire.Table{Database: "shop", Name: "orders", Version: 1}, ticdcwire.Row{ticdcwire.Key("id", 1), ticdcwire.Text("note", strings.Repeat("x", 200_000))}
+	for ts := range uint64(100) {
+		r.produce(0, codec.Record{Value: ticdcwire.SimpleRow(ts+1, table, nil, row)})
+	}
+	r.produce(0, codec.Record{Value: ticdcwire.SimpleBootstrap(table, row)})
+	var sizes []int
+	r.ok(r.drain(Batches(func(_ context.Context, events []codec.Event) error {
+		sizes = append(sizes, len(events))
+		return nil
+	})))
+	if len(sizes) < 4 || slices.Max(sizes) > 30 {
+		t.Errorf("20 MB came in batches of %v rows", sizes)
+	}
+}

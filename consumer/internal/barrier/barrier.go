@@ -21,6 +21,7 @@ type Barrier struct {
 	// count DDLs have run. ran holds the last few, and any older one that a partition may yet show.
 	// Invariant: its array is never written twice, so marks can share it.
 	count   uint64
+	highest uint64 // of their timestamps
 	ran     []checkpoint.DDL
 	running *checkpoint.DDL // the one that a partition has claimed, and not yet made durable
 
@@ -32,6 +33,9 @@ type Barrier struct {
 type seat struct {
 	entered, left bool
 	start         int64 // the offset that it entered at
+	// idleAmong is how many partitions the topic had when this one was found to have nothing to read, or 0.
+	// Until it shows something, it has no DDL that one of those could lack.
+	idleAmong int
 
 	// Everything that it has read below watermark is durable. newest is the highest timestamp that it has written.
 	watermark, newest uint64
@@ -57,15 +61,18 @@ func (b *Barrier) grow(partitions int) {
 	b.seats = append(b.seats, make([]seat, max(partitions-len(b.seats), 0))...)
 }
 
-// Enter seats a partition that begins at mark, in a topic that has so many.
-func (b *Barrier) Enter(id int32, mark checkpoint.Mark, partitions int) {
+// Enter seats a partition that begins at mark, in a topic that has so many. After that count, its log was seen to end at end.
+func (b *Barrier) Enter(id int32, mark checkpoint.Mark, partitions int, end int64) {
 	b.grow(max(partitions, int(id)+1))
 	s := seat{entered: true, start: mark.Offset}
+	if mark.Offset >= end {
+		s.idleAmong = partitions
+	}
 	if own := mark.Aligned; own != nil {
 		s.watermark, s.reached, s.newest = own.Watermark, own.Watermark, own.Newest
 		switch {
 		case own.Count > b.count:
-			b.count, b.ran = own.Count, own.DDLs
+			b.count, b.highest, b.ran = own.Count, own.Highest, own.DDLs
 		case b.count == 0:
 			for _, ddl := range own.DDLs {
 				b.RanUncounted(ddl)
@@ -98,13 +105,13 @@ func (b *Barrier) Leave(id int32) { b.seats[id].left = true }
 // Pass notes a watermark. Everything before it in the partition must be durable.
 func (b *Barrier) Pass(id int32, watermark uint64) {
 	s := &b.seats[id]
-	s.watermark, s.reached = max(s.watermark, watermark), max(s.reached, watermark)
+	s.watermark, s.reached, s.idleAmong = max(s.watermark, watermark), max(s.reached, watermark), 0
 }
 
 // Arrive notes that a partition has come to a DDL. Everything before it there must be durable.
 func (b *Barrier) Arrive(id int32, ddl checkpoint.DDL) {
 	s := &b.seats[id]
-	s.waiting, s.reached = &ddl, max(s.reached, ddl.Sequence)
+	s.waiting, s.reached, s.idleAmong = &ddl, max(s.reached, ddl.Sequence), 0
 }
 
 // Turn answers a partition that has arrived at a DDL. The oldest runs first, in the lowest partition that shows it.
@@ -129,16 +136,16 @@ func (b *Barrier) Claim(id int32, partitions int) (checkpoint.Aligned, bool) {
 	}
 	ddl := *b.seats[id].waiting
 	ddl.Partitions = int32(len(b.seats))
-	ddl.Crossed = len(b.those(func(s *seat) bool { return b.waits(s) && !ddl.Is(*s.waiting) && s.watermark <= ddl.Sequence })) > 0
+	ddl.Crossed = len(b.those(func(s *seat) bool { return !b.shows(s, ddl) && s.watermark <= ddl.Sequence })) > 0
 	b.running = &ddl
 	after := *b
 	after.Ran()
 	return after.History(), true
 }
 
-// Overtakers lists the partitions that have no copy of the claimed DDL, and have already written newer rows.
+// Overtakers lists the partitions that have not shown the claimed DDL, and have already written newer rows.
 func (b *Barrier) Overtakers() []int32 {
-	return b.those(func(s *seat) bool { return s.newest > b.running.Sequence && (!b.waits(s) || !s.waiting.Is(*b.running)) })
+	return b.those(func(s *seat) bool { return s.newest > b.running.Sequence && !b.shows(s, *b.running) })
 }
 
 // Ran notes that the claimed DDL is durable.
@@ -151,12 +158,13 @@ func (b *Barrier) Ran() {
 	for len(ran) >= keptDDLs && ran[0].Sequence < lowest { // below every watermark, decoders flag it as a repeat
 		ran = ran[1:]
 	}
-	b.count, b.ran, b.running, b.points = b.count+1, append(slices.Clip(ran), *b.running), nil, nil
+	b.count, b.highest = b.count+1, max(b.highest, b.running.Sequence)
+	b.ran, b.running, b.points = append(slices.Clip(ran), *b.running), nil, nil
 }
 
-// History returns the DDLs that have run, as a mark holds them.
+// History returns the DDLs that have run.
 func (b *Barrier) History() checkpoint.Aligned {
-	return checkpoint.Aligned{Count: b.count, DDLs: b.ran[max(len(b.ran)-keptDDLs, 0):]}
+	return checkpoint.Aligned{Count: b.count, Highest: b.highest, DDLs: b.ran}
 }
 
 // RanUncounted notes a DDL that a position covers, where no mark counts any: it
@@ -215,7 +223,7 @@ func (b *Barrier) Awaited(id int32) []int32 {
 	switch {
 	case b.running == nil && b.Gathered() == Wait:
 		return b.those(func(o *seat) bool { return !o.entered })
-	case s.joining:
+	case s.joining && next < 0:
 		return b.ahead(id)
 	case next < 0:
 		return b.those(func(o *seat) bool { return !o.left })
@@ -247,6 +255,8 @@ func (b *Barrier) waits(s *seat) bool {
 	return s.waiting != nil
 }
 
+func (b *Barrier) shows(s *seat, ddl checkpoint.DDL) bool { return b.waits(s) && s.waiting.Is(ddl) }
+
 // next returns the lowest partition among those that wait at the oldest DDL, or -1.
 func (b *Barrier) next() int32 {
 	next := -1
@@ -267,7 +277,7 @@ func (b *Barrier) missing(ddl checkpoint.DDL) []int32 {
 
 // ahead lists the partitions that may still show a DDL from before the place where id joins.
 func (b *Barrier) ahead(id int32) []int32 {
-	return b.those(func(s *seat) bool { return !s.left && s.reached < b.seats[id].reached })
+	return b.those(func(s *seat) bool { return !s.left && int(id) >= s.idleAmong && s.reached < b.seats[id].reached })
 }
 
 func (b *Barrier) those(match func(*seat) bool) (ids []int32) {

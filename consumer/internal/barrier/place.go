@@ -1,16 +1,11 @@
 package barrier
 
 import (
-	"hash/crc32"
 	"slices"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/ddl"
 )
-
-// keptTables is how many of a DDL's tables a mark names.
-const keptTables = 4
 
 // Place follows one partition past the DDLs that have run. It needs no lock.
 type Place struct {
@@ -24,7 +19,7 @@ type Place struct {
 	// passed holds own as it was after each DDL that a pending checkpoint may follow.
 	passed []passage
 
-	watermark, newest uint64
+	watermark, newest, doubted uint64 // as in a mark
 
 	points []checkpoint.Point // as in Barrier, or nil once every partition has passed them
 }
@@ -41,19 +36,22 @@ type Verdict int
 const (
 	Deliver Verdict = iota
 	Skip            // it was delivered before a DDL that has run since
+	Resent          // the same, and the producer has sent it again
 	TooLate         // it was not, though that DDL has run
 )
 
 // Place returns the place of a partition that entered at mark, once all have gathered.
-// With stored, its sink keeps a position, which covers every row that it has taken.
-func (b *Barrier) Place(id int32, mark checkpoint.Mark, stored bool) *Place {
-	s, history := &b.seats[id], b.History()
-	p := &Place{id: id, stored: stored, own: history, watermark: s.watermark, newest: s.newest}
+//
+// With stored, its sink keeps a position, which covers every row that it has taken. With moved, something
+// that does not align DDL wrote its commit, so nothing shows that it took part in the last one.
+func (b *Barrier) Place(id int32, mark checkpoint.Mark, stored, moved bool) *Place {
 	var own checkpoint.Aligned
 	if mark.Aligned != nil {
-		own = checkpoint.Aligned{Count: mark.Aligned.Count, DDLs: mark.Aligned.DDLs}
+		own = *mark.Aligned
 	}
-	if n := len(history.DDLs); n > 0 && own.Count < history.Count {
+	history := b.History()
+	p := &Place{id: id, stored: stored, own: history, watermark: own.Watermark, newest: own.Newest, doubted: own.Doubted}
+	if n := len(history.DDLs); n > 0 && own.Count < history.Count && !moved {
 		if last := history.DDLs[n-1]; id < last.Partitions && p.watermark <= last.Sequence {
 			p.own, p.ahead = own, &history
 		}
@@ -78,9 +76,12 @@ func (p *Place) Join(at uint64, history checkpoint.Aligned) {
 	}
 }
 
-func (p *Place) isBehindAt(at uint64) bool {
-	return p.ahead != nil && slices.ContainsFunc(p.ahead.DDLs, func(d checkpoint.DDL) bool { return at <= d.Sequence })
+// Knows reports whether a DDL is among those that have run. A partition that shows one of them lacks none that has yet to.
+func (p *Place) Knows(id checkpoint.DDL) bool {
+	return slices.ContainsFunc(p.own.DDLs, id.Is) || p.ahead != nil && slices.ContainsFunc(p.ahead.DDLs, id.Is)
 }
+
+func (p *Place) isBehindAt(at uint64) bool { return p.ahead != nil && at <= p.ahead.Highest }
 
 // Row judges a row that no position covers, and that is not flagged as a repeat. It ends at point.
 func (p *Place) Row(e *codec.Event, point checkpoint.Point) Verdict {
@@ -91,11 +92,16 @@ func (p *Place) Row(e *codec.Event, point checkpoint.Point) Verdict {
 		}
 		return Skip
 	}
-	verdict := p.older(at, func(ran checkpoint.DDL) bool { return touches(ran, e.Table) })
-	if verdict == Deliver {
-		p.newest = max(p.newest, at)
+	if at > 0 && at < p.own.Highest {
+		if verdict := p.older(at, func(ran checkpoint.DDL) bool { return changes(ran, e.Table) }); verdict != Deliver {
+			return verdict
+		}
+		if i := slices.IndexFunc(p.own.DDLs, func(ran checkpoint.DDL) bool { return ran.Wide && at < ran.Sequence }); i >= 0 {
+			p.doubted = p.own.DDLs[i].Sequence
+		}
 	}
-	return verdict
+	p.newest = max(p.newest, at)
+	return Deliver
 }
 
 // older judges an event that may be older than a DDL of its table. The producer
@@ -103,11 +109,11 @@ func (p *Place) Row(e *codec.Event, point checkpoint.Point) Verdict {
 func (p *Place) older(at uint64, sameTable func(checkpoint.DDL) bool) Verdict {
 	for _, ran := range p.own.DDLs {
 		switch {
-		case at == 0 || at >= ran.Sequence || !sameTable(ran):
+		case at >= ran.Sequence || !sameTable(ran):
 		case ran.Crossed:
 			return TooLate
 		default:
-			return Skip
+			return Resent
 		}
 	}
 	return Deliver
@@ -115,18 +121,25 @@ func (p *Place) older(at uint64, sameTable func(checkpoint.DDL) bool) Verdict {
 
 // DDL judges a DDL as Row does a row. With arrived, the stored position is just before it.
 func (p *Place) DDL(id checkpoint.DDL, point checkpoint.Point, arrived bool) Verdict {
-	if p.ahead == nil {
-		if p.underPoints(point) || slices.ContainsFunc(p.own.DDLs, id.Is) {
-			return Skip
-		}
-		return p.older(id.Sequence, func(ran checkpoint.DDL) bool {
-			return slices.ContainsFunc(id.Tables, func(table uint32) bool { return slices.Contains(ran.Tables, table) })
-		})
+	switch {
+	case p.ahead != nil:
+		return p.catchUp(id, point.Offset, arrived)
+	case p.underPoints(point):
+		return Skip
+	case !p.Knows(id):
+		return p.older(id.Sequence, func(ran checkpoint.DDL) bool { return id.Table != 0 && ran.Table == id.Table })
+	case id.Sequence == p.doubted:
+		return TooLate
 	}
+	return Skip
+}
+
+// catchUp judges a DDL while the partition is behind. That ends at its copy of the last one to run, or at one that has not run.
+func (p *Place) catchUp(id checkpoint.DDL, offset int64, arrived bool) Verdict {
 	last := p.ahead.DDLs[len(p.ahead.DDLs)-1]
-	ran := id.Sequence <= last.Sequence || slices.ContainsFunc(p.ahead.DDLs, id.Is)
+	ran := id.Sequence <= last.Sequence || p.Knows(id) || !last.Crossed && id.Sequence <= p.ahead.Highest
 	if !ran || id.Is(last) {
-		p.PassDDL(point.Offset, *p.ahead)
+		p.PassDDL(offset, *p.ahead)
 	}
 	switch {
 	case !ran:
@@ -162,7 +175,8 @@ func (p *Place) Newest() uint64 { return p.newest }
 
 // Record writes into mark how far the partition has come now.
 func (p *Place) Record(mark *checkpoint.Mark) {
-	mark.Aligned = &checkpoint.Aligned{Count: p.own.Count, DDLs: p.own.DDLs, Watermark: p.watermark, Newest: p.newest}
+	mark.Aligned = &checkpoint.Aligned{Watermark: p.watermark, Newest: p.newest, Doubted: p.doubted}
+	setHistory(mark.Aligned, p.own)
 	if mark.Barrier = nil; p.own.Count == 0 {
 		mark.Barrier = p.points
 	}
@@ -173,37 +187,18 @@ func (p *Place) Complete(mark *checkpoint.Mark) {
 	aligned := *mark.Aligned
 	for len(p.passed) > 0 && p.passed[0].offset < mark.Offset {
 		if history := p.passed[0].history; history.Count > aligned.Count || aligned.Count == 0 {
-			aligned.Count, aligned.DDLs = history.Count, history.DDLs
+			setHistory(&aligned, history)
 		}
 		p.passed = p.passed[1:]
 	}
 	mark.Aligned = &aligned
 }
 
+// setHistory gives a mark's part as much of a history as there is room for.
+func setHistory(a *checkpoint.Aligned, history checkpoint.Aligned) {
+	a.Count, a.Highest, a.DDLs = history.Count, history.Highest, history.DDLs[max(len(history.DDLs)-keptDDLs, 0):]
+}
+
 func (p *Place) underPoints(point checkpoint.Point) bool {
 	return int(p.id) < len(p.points) && !point.After(p.points[p.id])
-}
-
-// Identify returns the identity of the DDL e. It is stored, so it must never change.
-func Identify(e *codec.Event) checkpoint.DDL {
-	id := checkpoint.DDL{Sequence: e.Source.Sequence, Sum: sum(e.Table.Database, e.Table.Table, e.DDL.SQL)}
-	for _, name := range e.DDL.Names() {
-		// Other statements on a database need not wait for its rows.
-		if len(id.Tables) < keptTables && (name.Table != "" || e.DDL.Kind == ddl.DropDatabase) {
-			id.Tables = append(id.Tables, sum(name.Database, name.Table))
-		}
-	}
-	return id
-}
-
-func touches(id checkpoint.DDL, table codec.Name) bool {
-	return slices.Contains(id.Tables, sum(table.Database, table.Table)) || slices.Contains(id.Tables, sum(table.Database, ""))
-}
-
-func sum(parts ...string) uint32 {
-	var text []byte
-	for _, part := range parts {
-		text = append(append(text, part...), 0)
-	}
-	return crc32.ChecksumIEEE(text)
 }

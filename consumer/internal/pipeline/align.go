@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"time"
 	"unsafe"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
@@ -19,9 +20,12 @@ type alignment struct {
 	joining    bool
 	early      []codec.Event
 	earlyBytes int
-	// lateAccepted reports that rows are too late, and that the application has accepted it.
-	lateAccepted bool
+	firstStamp time.Time // of the first early row's record
+	joinBy     time.Time // when a stream with timed marks is taken to have no watermarks
 }
+
+// joinWithin is that long, by the clock or by the rows' own timestamps. TiCDC sends a watermark each second, or none.
+const joinWithin = 10 * time.Second
 
 // enter seats the partition, and waits for all others.
 func (p *Pipeline) enter(mark checkpoint.Mark) error {
@@ -29,21 +33,33 @@ func (p *Pipeline) enter(mark checkpoint.Mark) error {
 	if err != nil {
 		return err
 	}
-	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Enter(p.opts.Partition, mark, partitions) })
+	end, err := p.env.Log.AskEnd()
+	if err != nil {
+		return err
+	}
+	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Enter(p.opts.Partition, mark, partitions, end) })
+	moved := p.marks.fromCommit && mark.Aligned == nil
 	_, err = p.env.Meeting.Await(func(b *barrier.Barrier) barrier.Answer {
 		answer := b.Gathered()
 		if answer == barrier.Go {
-			p.align = &alignment{place: b.Place(p.opts.Partition, mark, p.opts.Stored)}
+			p.align = &alignment{place: b.Place(p.opts.Partition, mark, p.opts.Stored, moved)}
 		}
 		return answer
 	})
+	if err == nil && moved { // from now on, this commit is known to take part
+		p.env.Commits.Amend(func(m *checkpoint.Mark) bool {
+			p.align.place.Record(m)
+			return true
+		})
+	}
 	return err
 }
 
 // beginAligned follows each new decoder.
-func (p *Pipeline) beginAligned(mark checkpoint.Mark) {
+func (p *Pipeline) beginAligned(mark *checkpoint.Mark) {
 	a := p.align
-	a.early, a.earlyBytes = nil, 0
+	a.early, a.earlyBytes, a.joinBy = nil, 0, time.Time{}
+	a.place.Record(mark)
 	p.env.Meeting.Update(func(b *barrier.Barrier) { a.joining = mark.Fresh && b.MustJoin(a.place, mark.Offset) })
 }
 
@@ -81,12 +97,9 @@ func (p *Pipeline) Leave() {
 }
 
 // alignedEvent takes one event, which ends at point.
-func (p *Pipeline) alignedEvent(one []codec.Event, point checkpoint.Point) error {
+func (p *Pipeline) alignedEvent(rec *codec.Record, one []codec.Event, point checkpoint.Point) error {
 	a, e := p.align, &one[0]
 	if e.Op == codec.DDL {
-		if err := p.join(e.Source.Sequence); err != nil {
-			return err
-		}
 		return p.alignedDDL(e, point)
 	}
 	switch {
@@ -96,12 +109,23 @@ func (p *Pipeline) alignedEvent(one []codec.Event, point checkpoint.Point) error
 		p.skipRepeat(e)
 		return nil
 	case a.joining:
+		if len(a.early) == 0 {
+			a.joinBy, a.firstStamp = p.env.Host.Now().Add(joinWithin), rec.Time
+		} else if rec.Time.Sub(a.firstStamp) >= joinWithin {
+			a.joinBy = time.Time{}
+		}
 		a.early, a.earlyBytes = append(a.early, e.Clone()), a.earlyBytes+e.Size+len(e.Raw)+int(unsafe.Sizeof(*e))
 		return nil
 	}
-	switch a.place.Row(e, point) {
+	return p.alignedRow(one, point)
+}
+
+func (p *Pipeline) alignedRow(one []codec.Event, point checkpoint.Point) error {
+	switch e := &one[0]; p.align.place.Row(e, point) {
 	case barrier.Deliver:
 		return p.deliver(one, point)
+	case barrier.Resent:
+		p.skipRepeat(e)
 	case barrier.TooLate:
 		return p.tooLate(e)
 	}
@@ -114,13 +138,17 @@ func (p *Pipeline) skipRepeat(e *codec.Event) {
 	}
 }
 
+// tooLate ends the run. If the application accepts the loss, that covers the log as it is now.
 func (p *Pipeline) tooLate(e *codec.Event) error {
-	if p.align.lateAccepted {
+	if e.Pos.Offset < p.marks.excused.Gaps {
 		return nil
 	}
-	p.align.lateAccepted = true
-	return p.Lose(&LossError{First: -1, Last: -1, Detail: Describe(e) + " cannot be applied in its place, since a DDL has run without waiting for it. " +
-		"If this partition's store was restored from a backup, restore the others' from the same one"})
+	if err := p.Lose(&LossError{First: -1, Last: -1, Detail: Describe(e) + " cannot be applied in its place, since a DDL has run without waiting for it. " +
+		"If this partition's store was restored from a backup, restore the others' from the same one"}); err != nil {
+		return err
+	}
+	p.marks.excused.Gaps = max(p.env.Log.End(), e.Pos.Offset+1)
+	return p.recordExcused()
 }
 
 // join waits until the others have come to the timestamp at, and then delivers the early rows.
@@ -142,7 +170,7 @@ func (p *Pipeline) releaseEarly() error {
 	early := a.early
 	a.joining, a.early, a.earlyBytes = false, nil, 0
 	for i := range early {
-		if err := p.alignedEvent(early[i:i+1], pointOf(&early[i])); err != nil {
+		if err := p.alignedRow(early[i:i+1], pointOf(&early[i])); err != nil {
 			return err
 		}
 	}
@@ -152,6 +180,14 @@ func (p *Pipeline) releaseEarly() error {
 // alignedDDL returns once e has run, in this partition or another.
 func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 	id, place, ddl := p.opts.Partition, p.align.place, barrier.Identify(e)
+	if place.Knows(ddl) {
+		if err := p.releaseEarly(); err != nil {
+			return err
+		}
+	}
+	if err := p.join(ddl.Sequence); err != nil {
+		return err
+	}
 	switch {
 	case !point.After(p.batch.covered):
 		p.env.Meeting.Update(func(b *barrier.Barrier) {
@@ -168,6 +204,9 @@ func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 	case barrier.Skip:
 		p.env.Meeting.Update(func(b *barrier.Barrier) { b.RanUncounted(ddl) })
 		return nil
+	case barrier.Resent:
+		p.skipRepeat(e)
+		return nil
 	case barrier.TooLate:
 		return p.tooLate(e)
 	}
@@ -179,7 +218,6 @@ func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 		return err
 	}
 	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Arrive(id, ddl) })
-	p.align.lateAccepted = false
 	for {
 		answer, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Turn(id) })
 		if err != nil {
@@ -214,7 +252,7 @@ func (p *Pipeline) runAligned(e *codec.Event, point checkpoint.Point) (ran bool,
 	}
 	if len(overtakers) > 0 {
 		if err := p.Lose(&LossError{First: -1, Last: -1, Detail: fmt.Sprintf(
-			"partitions %v have no copy of %s, and have already delivered newer rows, which that could undo", overtakers, Describe(e))}); err != nil {
+			"partitions %v have not shown %s, and have already delivered newer rows, which that could undo", overtakers, Describe(e))}); err != nil {
 			return false, err
 		}
 	}
@@ -266,6 +304,11 @@ func (p *Pipeline) endAligned() error {
 	if _, err := p.await((*barrier.Barrier).Ended); err != nil {
 		return err
 	}
+	return p.goAlone()
+}
+
+// goAlone delivers the early rows without having joined. Should they overtake a DDL, that is an error when it comes to run.
+func (p *Pipeline) goAlone() error {
 	if err := p.releaseEarly(); err != nil {
 		return err
 	}

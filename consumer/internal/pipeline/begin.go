@@ -31,6 +31,7 @@ func (p *Pipeline) Find(commit checkpoint.Mark, position []byte) (*Beginning, er
 	case position != nil:
 		return nil, p.badPosition(fmt.Errorf("%w: it is empty, and only nil means that there is none", checkpoint.ErrDamaged))
 	case commit.Offset >= 0:
+		p.marks.fromCommit = !p.opts.Stored
 		return &Beginning{Mark: commit, Unrecorded: p.opts.Stored}, p.checkEmptyStore(commit)
 	}
 	return nil, nil
@@ -85,7 +86,8 @@ type History struct {
 // StoredHistory returns what the stored position says of the log, which may reach past [Pipeline.Next].
 func (p *Pipeline) StoredHistory() History { return p.marks.stored }
 
-// Start makes the pipeline ready to read from mark. Where DDL is aligned, it first waits for the other partitions.
+// Start makes the pipeline ready to read from mark. Where DDL is aligned, it first waits for the
+// other partitions, and the driver must then see any change to the commit land before it reads.
 func (p *Pipeline) Start(mark checkpoint.Mark) error {
 	mark = mark.Restart()
 	mark.Origin, mark.Stored, mark.Drained = checkpoint.Origin{}, false, 0 // only a commit has these
@@ -113,10 +115,10 @@ func (p *Pipeline) startDecoding(mark checkpoint.Mark) error {
 		return err
 	}
 	if p.opts.WholeTransactions {
-		p.txns = txn.New(mark)
+		p.txns = txn.New(mark, p.opts.DropRepeats)
 	}
 	if p.align != nil {
-		p.beginAligned(mark)
+		p.beginAligned(&mark)
 	}
 	p.next, p.marks.resume, p.marks.tracker = mark.Offset, mark, checkpoint.NewTracker(mark.Offset)
 	p.marks.newest, p.marks.timedAt = mark.Offset, p.env.Host.Now().Add(p.opts.CheckpointEvery)

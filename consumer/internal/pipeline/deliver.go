@@ -28,13 +28,16 @@ type batch struct {
 var spareEvents = sync.Pool{New: func() any { return new([]codec.Event) }}
 
 // addRecord counts a record whose events have been queued, and reports whether the batch is full.
-func (b *batch) addRecord(rec *codec.Record, maxEvents int) bool {
+func (p *Pipeline) addRecord(rec *codec.Record) bool {
+	b := &p.batch
 	if len(b.events) == 0 {
-		b.records = b.records[:0]
+		if p.align == nil || !p.align.joining {
+			b.records = b.records[:0]
+		}
 		return false
 	}
 	b.bytes += len(rec.Key) + len(rec.Value)
-	return len(b.events) >= maxEvents || b.bytes >= batchBytes
+	return len(b.events) >= p.opts.BatchEvents || b.bytes >= batchBytes
 }
 
 // Pending reports whether events are decoded and not yet written.
@@ -130,6 +133,7 @@ func (p *Pipeline) write() error {
 			p.progress.Oversized++
 		}
 	}
+	last := events[len(events)-1].Pos.Offset // its record may have more events to come
 	b.unflushed = true
 	if err := p.env.Sink.Write(events); err != nil {
 		return err
@@ -142,9 +146,7 @@ func (p *Pipeline) write() error {
 	} else {
 		b.events = make([]codec.Event, 0, min(len(events), p.opts.BatchEvents))
 	}
-	if n := len(b.records); n > 1 { // the last may have more events to come
-		b.records = slices.Delete(b.records, 0, n-1)
-	}
+	b.records = slices.DeleteFunc(b.records, func(r codec.Record) bool { return r.Offset < last })
 	return p.save()
 }
 

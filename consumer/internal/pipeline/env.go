@@ -53,6 +53,8 @@ type Log interface {
 	FirstMissing(from, to int64) (int64, error)
 	// AskTombstones is like Tombstones, but zero means that the broker hides it.
 	AskTombstones() (time.Duration, error)
+	// AskEnd is like End, as of now.
+	AskEnd() (int64, error)
 	// StampBefore returns the timestamp of the last record before offset, or 0.
 	StampBefore(offset int64) (int64, error)
 	// Partitions returns how many the topic has now.

@@ -39,9 +39,6 @@ func (p *Pipeline) CheckLog(start, end int64) (purged bool, err error) {
 	p.marks.excused.Purge = start
 	p.excuseHoles(end)
 	mark := checkpoint.Mark{Offset: start, TopicID: p.env.Log.Trail().TopicID, Fresh: true, Changed: p.drops.changed, Drop: p.drops.drop}
-	if p.align != nil {
-		p.align.place.Record(&mark)
-	}
 	return true, p.startDecoding(mark)
 }
 

@@ -9,10 +9,11 @@ import (
 
 // marks is where the partition stands with the commit rule.
 type marks struct {
-	tracker *checkpoint.Tracker
-	resume  checkpoint.Mark // the newest mark that the rule has given
-	excused checkpoint.Excused
-	stored  History // by the position that the store was opened at
+	tracker    *checkpoint.Tracker
+	resume     checkpoint.Mark // the newest mark that the rule has given
+	excused    checkpoint.Excused
+	fromCommit bool    // reading began at the group's commit, with no store
+	stored     History // by the position that the store was opened at
 
 	newest  int64     // the offset of the newest checkpoint
 	timedAt time.Time // when the next timed one is due
@@ -46,11 +47,11 @@ func (t *RunningTime) Add(stamp time.Time) time.Duration {
 	return t.Total
 }
 
-func (p *Pipeline) checkpointMessage(watermark uint64) error {
+func (p *Pipeline) checkpointMessage(watermark uint64, at time.Time) error {
 	p.progress.Checkpoints++
 	p.unknown.recent = UnknownRecords{}
 	if p.txns != nil {
-		if err := p.txns.CheckpointMessage(); err != nil {
+		if err := p.txns.CheckpointMessage(at); err != nil {
 			return p.placed(err)
 		}
 	}
@@ -62,13 +63,21 @@ func (p *Pipeline) checkpointMessage(watermark uint64) error {
 
 // TimedMarkAt returns when the next timed mark is due. It reports false if none is to be made before more is read.
 func (p *Pipeline) TimedMarkAt() (time.Time, bool) {
-	return p.marks.timedAt, p.opts.CheckpointEvery > 0 && p.next > p.marks.newest && (p.align == nil || !p.align.joining)
+	if a := p.align; a != nil && a.joining {
+		return a.joinBy, p.opts.CheckpointEvery > 0 && len(a.early) > 0
+	}
+	return p.marks.timedAt, p.opts.CheckpointEvery > 0 && p.next > p.marks.newest
 }
 
 // MarkIfDue makes a timed mark once its time has come.
 func (p *Pipeline) MarkIfDue() error {
 	if at, ok := p.TimedMarkAt(); !ok || p.env.Host.Now().Before(at) {
 		return nil
+	}
+	if p.align != nil {
+		if err := p.goAlone(); err != nil {
+			return err
+		}
 	}
 	return p.checkpoint()
 }

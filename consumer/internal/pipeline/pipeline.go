@@ -100,7 +100,7 @@ func (p *Pipeline) Next() int64 { return p.next }
 // Settle makes everything read so far durable, and offers what may be committed. With timed,
 // that includes a timed mark, if there are any.
 func (p *Pipeline) Settle(timed bool) error {
-	if _, due := p.TimedMarkAt(); timed && due {
+	if _, due := p.TimedMarkAt(); timed && due && (p.align == nil || !p.align.joining) {
 		return p.checkpoint()
 	}
 	if err := p.write(); err != nil {

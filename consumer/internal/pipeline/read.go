@@ -10,6 +10,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/txn"
 )
 
 // Read decodes a record, and acts on what it holds in order. Offsets between [Pipeline.Next]
@@ -29,21 +30,21 @@ func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 		p.batch.records = append(p.batch.records, *rec)
 	}
 	var found codec.Signal
-	for more := true; more; more = p.reader.Release(&p.out) { // a long backlog comes in steps
-		if err := p.act(rec, &found); err != nil {
-			return err
-		}
-		p.out.Reset()
+	if err := p.act(rec, &found); err != nil {
+		return err
+	}
+	if err := p.release(rec, &found); err != nil {
+		return err
 	}
 	if err := p.trackHeld(rec); err != nil {
 		return err
 	}
 	p.next = rec.Offset + 1
-	full := p.batch.addRecord(rec, p.opts.BatchEvents)
+	full := p.addRecord(rec)
 
 	switch {
 	case found.Kind == codec.Checkpoint:
-		return p.checkpointMessage(found.Watermark)
+		return p.checkpointMessage(found.Watermark, rec.Time)
 	case !p.marks.checkpointed && p.opts.Grouped && !p.opts.Stored && p.marks.running.Add(rec.Time) >= CheckpointWithin:
 		return cmp.Or[error](p.write(), &NoCheckpointError{p.unknown.recent.Describe()})
 	case full:
@@ -73,6 +74,24 @@ func (p *Pipeline) decodeFailed(ctx context.Context, rec *codec.Record, cause er
 	for _, r := range append(records, *rec) {
 		if err := p.env.Sink.DeadLetter(r, nil, cause); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// release takes the rest of a backlog that rec has freed, a step at a time.
+func (p *Pipeline) release(rec *codec.Record, found *codec.Signal) error {
+	for p.out.Reset(); p.reader.Release(&p.out); p.out.Reset() {
+		if p.batch.bytes >= batchBytes {
+			if err := p.write(); err != nil {
+				return err
+			}
+		}
+		if err := p.act(rec, found); err != nil {
+			return err
+		}
+		for i := range p.out.Events {
+			p.batch.bytes += len(p.out.Events[i].Raw)
 		}
 	}
 	return nil
@@ -113,7 +132,7 @@ func (p *Pipeline) events(rec *codec.Record, events []codec.Event) error {
 		case p.txns != nil:
 			err = p.transactionEvent(rec, events[i:i+1], point)
 		case p.align != nil:
-			err = p.alignedEvent(events[i:i+1], point)
+			err = p.alignedEvent(rec, events[i:i+1], point)
 		default:
 			err = p.deliver(events[i:i+1], point)
 		}
@@ -157,7 +176,7 @@ func (p *Pipeline) signal(rec *codec.Record, s *codec.Signal) error {
 			return p.transactionOutcome(p.txns.Marker(s, rec), checkpoint.Point{Offset: rec.Offset, Events: int32(s.At)})
 		}
 		if p.rollbacks.undoesRows(s) {
-			return p.missing(rec.Offset, "a transaction is rolled back whose rows may have been delivered, and no change undoes them")
+			return p.missing(rec.Offset, txn.RolledBack)
 		}
 	case codec.Notice:
 		p.env.Host.Notify(Notice{Kind: s.Notice, Offset: rec.Offset, Text: fmt.Sprintf("at offset %d %s", rec.Offset, s.Text), Table: s.Table, Size: s.Size})

@@ -126,10 +126,9 @@ func (a *assignment) open() (err error) {
 	}
 	mark := begin.Mark.Restart()
 	a.trail = pipeline.Trail{Anchor: mark.Anchor, Epoch: mark.Epoch}
-	if err := a.checkLog(false); err != nil || !begin.Unrecorded {
-		return err
+	if err = a.checkLog(false); err == nil && begin.Unrecorded {
+		err = a.pipe.RecordBeginning()
 	}
-	err = a.pipe.RecordBeginning()
 	if err == nil {
 		w.land(a.log.id)
 	}
@@ -251,6 +250,11 @@ func (a *assignment) StampBefore(offset int64) (int64, error) {
 		}
 	}
 	return 0, a.pause()
+}
+
+func (a *assignment) AskEnd() (int64, error) {
+	end := a.log.end()
+	return end, a.pause()
 }
 
 func (a *assignment) Partitions() (int, error) {

@@ -43,14 +43,13 @@ var faults = map[string][]edit{
 		{"../txn/txn.go", "a.markers.seen()", "if s.Kind == codec.Begin {\na.markers.seen()\n}"},
 	},
 	"a resend from inside a transaction splits the next": {
-		{"../txn/txn.go", "case repeat && t.original, precedes(e.Source.Txn, t.id):", "case false:"},
-		{"../txn/txn.go", "(s.Repeat && t.original || precedes(s.Txn, t.id))", "false"},
+		{"../txn/txn.go", "if t == nil || t.headless || id == t.id {", "if true {"},
 	},
 }
 
 // Each fault is compiled in through an overlay, and must fail the ordinary run of seeds, with no hint.
 func TestIntegrationSimulationFindsFaults(t *testing.T) {
-	found := regexp.MustCompile(`seed \d+: .*\n.*replay\(t, .*`)
+	found := regexp.MustCompile("seed \\d+: .*\n.*replay\\(t, `(.*)`")
 	for name, edits := range faults {
 		t.Run(name, func(t *testing.T) {
 			out, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay(t, edits), ".", "-run", "TestHistories$", "-histories", "100000").CombinedOutput()
@@ -58,6 +57,7 @@ func TestIntegrationSimulationFindsFaults(t *testing.T) {
 				t.Fatalf("the simulation did not find it:\n%s", out)
 			}
 			t.Logf("%s", found.Find(out))
+			replay(t, string(found.FindSubmatch(out)[1])) // without the fault, it passes
 		})
 	}
 }

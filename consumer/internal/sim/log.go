@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -105,6 +106,11 @@ func (w *world) cut(l *log, records int) {
 	at := max(l.end()-int64(records), l.start)
 	if at == l.end() {
 		return
+	}
+	// If the place where DTS's numbering began again is gone, new changes pass for repeats.
+	renumbers := func(e entry) bool { ps, _ := e.record.Header("ps"); return string(ps) == "1" }
+	if w.setup.has(dropRepeats) && slices.ContainsFunc(l.entries[at:], renumbers) {
+		w.oracle.excuse(math.MaxInt)
 	}
 	l.entries, l.cuts = slices.Clone(l.entries[:at]), append(l.cuts, at)
 	w.oracle.damaged = true

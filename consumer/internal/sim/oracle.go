@@ -159,8 +159,8 @@ func (w *world) judgeError(a *assignment, err error) {
 		truth = len(a.log.cuts) > 0
 	case a.fellShort(): // until the producer has finished, a partition may still lack a DDL
 		truth = !o.finishing || o.damaged || o.beganLate
-	case strings.Contains(err.Error(), "have no BEGIN"): // a run that ends inside its first transaction cannot tell
-		truth = o.damaged || o.beganLate && a.pipe.Next() >= a.end && !o.finishing
+	case strings.Contains(err.Error(), "have no BEGIN"): // a run that ends or waits for days inside its first transaction cannot tell
+		truth = o.damaged || o.beganLate && (a.pipe.Next() >= a.end && !o.finishing || w.now.Sub(dawn) >= 20*timedEvery)
 	}
 	if !truth {
 		o.failf("partition %d ends the run with an error that is not true: %w", a.log.id, err)
@@ -178,10 +178,10 @@ func (w *world) isTrue(l *log, loss *pipeline.LossError) bool {
 		return l.entries[loss.Last].compacted && w.now.Sub(dawn) >= tombstonesKept
 	case strings.HasPrefix(loss.Detail, "the store has no position"):
 		return o.restored
-	case strings.Contains(loss.Detail, "have no copy of"):
-		return o.beganLate
+	case strings.Contains(loss.Detail, "have not shown"): // it lacks a copy, and no watermark came in time to say so
+		return o.beganLate || len(w.logs) > w.setup.Partitions && w.setup.has(checkpointEvery) && w.now.Sub(dawn) >= 10*timedEvery
 	}
-	return o.restoredPastDDL && strings.Contains(loss.Detail, "DDL")
+	return (o.restoredPastDDL || o.beganLate) && strings.Contains(loss.Detail, "DDL")
 }
 
 // acceptLoss judges a loss that AcceptDataLoss lets pass, and excuses what it took.

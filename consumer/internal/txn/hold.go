@@ -44,9 +44,9 @@ func (a *Assembler) Largest() string {
 	return "the end of " + largest.name()
 }
 
-// Record notes a new mark, and writes into it the shards that are still skipped there.
+// Record notes a new mark, and writes into it the shards that are known, and those still skipped there.
 func (a *Assembler) Record(mark *checkpoint.Mark) {
-	a.marked, mark.Open = mark.Offset, slices.Sorted(maps.Keys(a.skip))
+	a.marked, mark.Known, mark.Open = mark.Offset, slices.Sorted(maps.Keys(a.known)), slices.Sorted(maps.Keys(a.skip))
 }
 
 // Complete adds the shards that are inside a transaction at a mark that is

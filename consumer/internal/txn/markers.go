@@ -1,16 +1,19 @@
 package txn
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
-// markerWithin is how many checkpoints may pass, with no marker and no more of one transaction's rows.
-const markerWithin = 3
+// markerWithin is how long checkpoints may go on, with no marker and no more of one transaction's rows.
+const markerWithin = 20 * time.Second
 
 // markerCheck notices a partition that has rows and no transaction markers.
 type markerCheck struct {
-	fromZero    bool // reading began at the very start, so it cannot have missed a BEGIN
-	found       bool
-	firstRow    int64 // the offset of a row that came before any marker, or -1
-	checkpoints int
+	fromZero   bool // reading began at the very start, so it cannot have missed a BEGIN
+	found      bool
+	firstRow   int64     // the offset of a row that came before any marker, or -1
+	quietSince time.Time // the timestamp of the first checkpoint since then, or zero
 }
 
 func (m *markerCheck) seen() { m.found, m.firstRow = true, -1 }
@@ -24,7 +27,7 @@ func (m *markerCheck) row(from int64, sameID bool) error {
 		m.firstRow = from
 	}
 	if sameID {
-		m.checkpoints = 0
+		m.quietSince = time.Time{}
 	}
 	if m.fromZero {
 		return m.check()
@@ -40,12 +43,14 @@ func (m *markerCheck) check() error {
 		"have the producer send transaction markers to every partition, or turn WholeTransactions off", m.firstRow)
 }
 
-// CheckpointMessage fails once several have followed rows, and no marker has.
-func (a *Assembler) CheckpointMessage() error {
-	if m := &a.markers; m.firstRow >= 0 {
-		if m.checkpoints++; m.checkpoints >= markerWithin {
-			return m.check()
-		}
+// CheckpointMessage takes a checkpoint's timestamp. It fails once those have followed rows for long, and no marker has.
+func (a *Assembler) CheckpointMessage(at time.Time) error {
+	switch m := &a.markers; {
+	case m.firstRow < 0:
+	case m.quietSince.IsZero():
+		m.quietSince = at
+	case at.Sub(m.quietSince) >= markerWithin:
+		return m.check()
 	}
 	return nil
 }

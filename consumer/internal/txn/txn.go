@@ -18,8 +18,11 @@ import (
 // Assembler holds each shard's open transaction until it ends. It serves one assignment of one partition.
 type Assembler struct {
 	open map[string]*transaction // by shard
-	// skip holds, by checksum, the shards whose transaction was delivered before this assignment began inside it.
-	skip map[uint32]bool
+	// These hold shards by checksum: those that have shown a marker, and those
+	// whose transaction was delivered before this assignment began inside it.
+	known, skip map[uint32]bool
+	// strays holds the shards that have had rows outside any transaction, since their last marker.
+	strays map[string]bool
 	// cutOff holds the transactions that a restart of the producer interrupted, until they come again.
 	cutOff []cutOff
 	// spans are the ended transactions that a pending checkpoint lies inside.
@@ -29,19 +32,17 @@ type Assembler struct {
 	// splitFrom is where a message that the decoder is holding began, or -1. A BEGIN inside that message is as old.
 	splitFrom int64
 	markers   markerCheck
+	// trustRepeats says that the application drops what is flagged, so the flags may be relied on here too.
+	trustRepeats bool
 }
 
 type transaction struct {
-	id   string
-	from int64 // the offset of its first record
-	// headless reports that its BEGIN was not seen: reading began after it, or the producer went back to after it.
-	headless bool
-	// original reports that some of it was sent for the first time, so whatever is flagged after that was seen before.
-	original bool
+	id       string
+	from     int64 // the offset of its first record
+	headless bool  // reading began after its BEGIN
+	resent   bool  // its BEGIN is flagged as a repeat
 	events   []codec.Event
 	bytes    int
-	contents map[string]bool // of the first indexed events; made once a repeat comes
-	indexed  int
 }
 
 type span struct {
@@ -64,10 +65,13 @@ type Outcome struct {
 func shardSum(shard string) uint32 { return crc32.ChecksumIEEE([]byte(shard)) }
 
 // New returns an Assembler for reading that begins at a mark.
-func New(at checkpoint.Mark) *Assembler {
+func New(at checkpoint.Mark, dropRepeats bool) *Assembler {
 	a := &Assembler{
-		open: map[string]*transaction{}, skip: map[uint32]bool{}, splitFrom: -1,
-		markers: markerCheck{firstRow: -1, fromZero: at.Offset == 0},
+		open: map[string]*transaction{}, known: map[uint32]bool{}, skip: map[uint32]bool{}, strays: map[string]bool{}, splitFrom: -1,
+		markers: markerCheck{firstRow: -1, fromZero: at.Offset == 0, found: len(at.Known) > 0}, trustRepeats: dropRepeats,
+	}
+	for _, shard := range at.Known {
+		a.known[shard] = true
 	}
 	for _, shard := range at.Open {
 		a.skip[shard] = true
@@ -79,43 +83,55 @@ func New(at checkpoint.Mark) *Assembler {
 // outcome, if there is one, comes before e. The record that completed e has the timestamp at.
 func (a *Assembler) Event(e *codec.Event, at time.Time) (taken bool, outcome *Outcome, err error) {
 	shard := e.Source.Shard
-	t, repeat := a.open[shard], e.Flags.Has(codec.Repeat)
+	t := a.open[shard]
 	switch {
-	case e.Op == codec.DDL && t != nil && t.headless:
-		return false, a.end(shard, &codec.Signal{Kind: codec.Begin}, e.Pos.Offset, at), nil
-	case e.Op == codec.DDL, t == nil && (e.Op == codec.Unknown || e.Op == codec.Snapshot): // these are in no transaction
+	case e.Op == codec.DDL, e.Op == codec.Unknown && t == nil: // MySQL's DDL is in no transaction
 		return false, nil, nil
-	case t == nil && a.skip[shardSum(shard)]:
+	case a.sawBefore(t, e.Flags.Has(codec.Repeat)), t == nil && a.skip[shardSum(shard)]:
 		return true, nil, nil
+	case t == nil && a.known[shardSum(shard)], t.follows(e.Source.Txn):
+		a.strays[shard] = true
+		return false, a.end(shard, &codec.Signal{Kind: codec.Begin}, e.Pos.Offset, at), nil
 	case t == nil:
 		t = &transaction{id: e.Source.Txn, from: a.from(e.Pos.Offset), headless: true}
 		a.open[shard] = t
-	case t.headless:
-	case repeat && t.original && t.has(e):
-		return true, nil, nil
-	case repeat && t.original, precedes(e.Source.Txn, t.id):
-		outcome = a.end(shard, &codec.Signal{Kind: codec.Begin}, e.Pos.Offset, at)
-		t = &transaction{id: e.Source.Txn, from: t.from, headless: true}
-		a.open[shard] = t
 	}
-	t.events, t.original = append(t.events, *e), t.original || !repeat
+	t.events = append(t.events, *e)
 	t.bytes += e.Size + int(unsafe.Sizeof(*e)) + (len(e.Before.Columns())+len(e.After.Columns()))*int(unsafe.Sizeof(codec.Value{}))
-	return true, outcome, a.markers.row(t.from, e.Source.Txn == t.id)
+	return true, nil, a.markers.row(t.from, e.Source.Txn == t.id)
 }
 
 // Marker takes a BEGIN, a COMMIT or a ROLLBACK from rec. It returns nil if there is nothing to do.
 func (a *Assembler) Marker(s *codec.Signal, rec *codec.Record) *Outcome {
+	t, sum, strays := a.open[s.Shard], shardSum(s.Shard), a.strays[s.Shard]
+	if a.sawBefore(t, s.Repeat) {
+		return nil
+	}
 	a.markers.seen()
-	delete(a.skip, shardSum(s.Shard))
+	a.known[sum] = true
+	delete(a.skip, sum)
+	delete(a.strays, s.Shard)
+	if strays && s.Kind == codec.Rollback && !s.Repeat {
+		return &Outcome{Missing: RolledBack}
+	}
 	ending := s
-	if t := a.open[s.Shard]; t != nil && !t.headless && s.Kind != codec.Begin && (s.Repeat && t.original || precedes(s.Txn, t.id)) {
-		ending = &codec.Signal{Kind: codec.Begin} // it ends an earlier one, which the producer has gone back into
+	if t.follows(s.Txn) {
+		ending = &codec.Signal{Kind: codec.Begin}
 	}
 	outcome := a.end(s.Shard, ending, rec.Offset, rec.Time)
 	if s.Kind == codec.Begin {
-		a.open[s.Shard] = &transaction{id: s.Txn, from: a.from(rec.Offset), original: !s.Repeat}
+		a.open[s.Shard] = &transaction{id: s.Txn, from: a.from(rec.Offset), resent: s.Repeat}
 	}
 	return outcome
+}
+
+// RolledBack describes the loss where the rows of a transaction were not held back until its end.
+const RolledBack = "a transaction is rolled back whose rows may have been delivered, and no change undoes them"
+
+// sawBefore reports a repeat that interrupts the open transaction t. Once the
+// producer has caught up, t goes on as if it had never gone back.
+func (a *Assembler) sawBefore(t *transaction, repeat bool) bool {
+	return repeat && a.trustRepeats && t != nil && !t.resent && !t.headless
 }
 
 // end closes a shard's open transaction at offset. A BEGIN stands for any interruption.
@@ -125,11 +141,11 @@ func (a *Assembler) end(shard string, by *codec.Signal, offset int64, at time.Ti
 		return nil
 	}
 	delete(a.open, shard)
-	if t.from < a.marked {
-		a.spans = append(a.spans, span{shardSum(shard), t.from, offset})
-	}
 	if len(t.events) == 0 {
 		return nil
+	}
+	if t.from < a.marked {
+		a.spans = append(a.spans, span{shardSum(shard), t.from, offset})
 	}
 	interrupted := by.Kind == codec.Begin && !t.headless
 	o := &Outcome{From: t.from, Missing: a.followCutOff(shard, t, interrupted, at)}
@@ -142,8 +158,8 @@ func (a *Assembler) end(shard string, by *codec.Signal, offset int64, at time.Ti
 			"its %d events are delivered when it comes again", t.name(), offset, len(t.events))
 		return o
 	case t.headless:
-		o.Notice = t.name() + " began before the place where reading did, or where the producer began again; only its end is delivered"
-	case !by.Repeat: // a transaction that never ended before was never delivered
+		o.Notice = t.name() + " began before the place where reading did; only its end is delivered"
+	case t.resent && !by.Repeat: // a transaction that never ended before was never delivered
 		for i := range t.events {
 			t.events[i].Flags &^= codec.Repeat
 		}
@@ -152,16 +168,17 @@ func (a *Assembler) end(shard string, by *codec.Signal, offset int64, at time.Ti
 	return o
 }
 
-// precedes reports whether two GTIDs, each "server:number", show that the transaction id came before other.
-func precedes(id, other string) bool {
-	if id == other {
+// follows reports whether GTIDs, each "server:number", show that t came after the transaction id. The
+// producer has then gone back into that one. After a failover, the server differs.
+func (t *transaction) follows(id string) bool {
+	if t == nil || t.headless || id == t.id {
 		return false
 	}
 	server, number, _ := strings.Cut(id, ":")
-	otherServer, otherNumber, _ := strings.Cut(other, ":")
+	ownServer, ownNumber, _ := strings.Cut(t.id, ":")
 	n, err := strconv.ParseUint(number, 10, 64)
-	m, otherErr := strconv.ParseUint(otherNumber, 10, 64)
-	return err == nil && otherErr == nil && server == otherServer && n < m
+	own, ownErr := strconv.ParseUint(ownNumber, 10, 64)
+	return err == nil && ownErr == nil && (server != ownServer || n < own)
 }
 
 func (a *Assembler) from(offset int64) int64 {
@@ -169,18 +186,6 @@ func (a *Assembler) from(offset int64) int64 {
 		return a.splitFrom
 	}
 	return offset
-}
-
-// has reports whether t holds a change like e.
-func (t *transaction) has(e *codec.Event) bool {
-	content := func(e *codec.Event) string { return fmt.Sprint(e.Op, e.Table, e.Before, e.After) }
-	if t.contents == nil {
-		t.contents = map[string]bool{}
-	}
-	for ; t.indexed < len(t.events); t.indexed++ {
-		t.contents[content(&t.events[t.indexed])] = true
-	}
-	return t.contents[content(e)]
 }
 
 func (t *transaction) name() string {
