@@ -4,27 +4,25 @@ import "slices"
 
 // Shrink returns a history that still fails, and from which no one step or option can be taken.
 func Shrink(h History) History {
-	fails := func(smaller History) bool {
+	try := func(smaller History) {
 		if smaller.Setup.check() != nil {
-			return false
+			return
 		}
-		_, err := Run(smaller)
-		if err != nil {
+		if _, err := Run(smaller); err != nil {
 			h = smaller
 		}
-		return err != nil
 	}
 	for before := ""; before != h.String(); {
 		before = h.String()
 		for size := max(len(h.Steps)/2, 1); size > 0; size /= 2 {
 			for at := len(h.Steps) - size; at >= 0; at -= size {
-				fails(History{h.Setup, slices.Concat(h.Steps[:at], h.Steps[at+size:])})
+				try(History{h.Setup, slices.Concat(h.Steps[:at], h.Steps[at+size:])})
 			}
 		}
 		for i := len(h.Setup.Options) - 1; i >= 0; i-- {
 			s := h.Setup
 			s.Options = slices.Concat(s.Options[:i], s.Options[i+1:])
-			fails(History{s, h.Steps})
+			try(History{s, h.Steps})
 		}
 		for _, simplify := range []func(*Setup){
 			func(s *Setup) { s.Partitions-- },
@@ -34,7 +32,7 @@ func Shrink(h History) History {
 		} {
 			s := h.Setup
 			simplify(&s)
-			fails(History{s, h.Steps})
+			try(History{s, h.Steps})
 		}
 		for i := range h.Steps {
 			for j := range h.Steps[i].Args {
@@ -42,7 +40,7 @@ func Shrink(h History) History {
 					steps := slices.Clone(h.Steps)
 					steps[i].Args = slices.Clone(steps[i].Args)
 					steps[i].Args[j] = lower
-					fails(History{h.Setup, steps})
+					try(History{h.Setup, steps})
 				}
 			}
 		}

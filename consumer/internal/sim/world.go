@@ -138,18 +138,18 @@ func (w *world) assign(id int, end int64) *assignment {
 }
 
 func (w *world) run(id, calls int) {
-	a := w.assign(id, math.MaxInt64)
-	for ; calls > 0 && w.advance(a); calls-- {
+	for a := w.assign(id, math.MaxInt64); calls > 0 && !a.done; calls-- {
+		w.advance(a)
 	}
 }
 
-// advance lets a go on to its next pause, and reports whether it can go further. An error ends the run.
-func (w *world) advance(a *assignment) bool {
+// advance lets a go on to its next pause. An error ends the run.
+func (w *world) advance(a *assignment) {
 	if a.done {
-		return false
+		return
 	}
 	if _, more := a.resume(); more {
-		return true
+		return
 	}
 	a.done = true
 	w.activity++
@@ -161,7 +161,6 @@ func (w *world) advance(a *assignment) bool {
 			w.crash()
 		}
 	}
-	return false
 }
 
 // settle gives the partitions turns until none can do more.
@@ -236,7 +235,8 @@ func (w *world) revoke(id int) {
 		}
 	}
 	for _, a := range stopping {
-		for w.advance(a) {
+		for !a.done {
+			w.advance(a)
 		}
 	}
 	w.lose(id)
