@@ -20,7 +20,7 @@ type DDL struct {
 	Sequence uint64 `json:"at"`  // the producer's timestamp
 	Sum      uint32 `json:"sum"` // CRC-32 of its table and statement
 	// Table is the CRC-32 of the table that the producer says it changes, or of a database
-	// that it drops, or 0. Wide reports that it may change others too.
+	// that it drops, or 0. Wide reports that it may change several tables.
 	Table uint32 `json:"table,omitempty"`
 	Wide  bool   `json:"wide,omitempty"`
 	// Partitions is how many the topic had when it ran. Crossed reports that

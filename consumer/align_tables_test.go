@@ -25,6 +25,7 @@ func (r *rig) tables(p int32, script string) (records []codec.Record) {
 			"T": "TRUNCATE TABLE " + strings.ToUpper(name),
 			"A": "ALTER TABLE " + name + " ADD COLUMN c" + number + " int",
 			"R": "RENAME TABLE old TO shop." + name, // old is in the session's database, which is not sent
+			"X": "DROP DATABASE shop",
 			"D": "ALTER DATABASE shop CHARACTER SET utf8mb4",
 		}[kind])
 		switch kind {
@@ -65,6 +66,7 @@ func TestAlignedDDLAmongSeveralTables(t *testing.T) {
 	t.Parallel()
 	nine, seventy := "T:15:a"+truncates(16, 8), "T:15:a"+truncates(16, 70)
 	beforeDatabase := " r:12:a T:15:a" + truncates(16, 7) + "D:40 r:30:z"
+	reset := "X:15" + truncates(16, 70) + "r:100:t0 A:110:t0"
 	early := "T:50:a" + truncates(11, 8)
 	// A step writes to a partition, adds one, or runs to the end, with AlignDDL or without it.
 	for _, c := range []struct{ name, steps, table, want, loss string }{
@@ -76,6 +78,10 @@ func TestAlignedDDLAmongSeveralTables(t *testing.T) {
 			steps: "0 w:9 r:12:a T:15:a w:10 T:15:a w:100; run; add; 1 r:12:a T:15:a w:100; run"},
 		{name: "a resend to an added partition, over more DDLs than a mark names", table: "a", want: "r:12 T:15 r:12 T:15",
 			steps: "0 w:9 r:12:a " + nine + " w:100; run; add; 1 r:12:a " + nine + " w:100; run"},
+		{name: "a resend of a forgotten DROP DATABASE", table: "t0", want: "T:16 r:100 A:110 T:16 r:100 A:110",
+			steps: "0 w:10 " + reset + " w:11; run; 0 " + reset + " w:200; run"},
+		{name: "reading begins between two copies", table: "b", want: "r:17",
+			steps: "add; 0 w:10 A:15:a w:11 w:12 w:20; 1 w:11 r:17:b w:12 w:20; run"},
 		{name: "a lagging table has the name of one that was renamed", table: "old", want: "r:15",
 			steps: "0 w:10 R:20:new r:15:old w:30; run"},
 		{name: "that row proves to be a resend", table: "old", want: "r:15", loss: "cannot be applied",
@@ -167,5 +173,42 @@ func TestAlignedStreamWithNoWatermarksGoesOn(t *testing.T) {
 		r.start(r.each(nil))
 		r.await("1")
 		r.awaitCommit(1, 1)
+	})
+}
+
+// The DDL at 10 runs while partition 1 holds its first row, which is older than the DDL at 15.
+func TestAddedPartitionKeepsItsFirstRowsThroughACrash(t *testing.T) {
+	r := alignedOver(t, 1)
+	r.tables(0, "w:5 T:15:a w:6")
+	r.ok(r.drain(r.each(nil)))
+	r.tables(0, "A:10:c w:7 w:11")
+	r.addPartition()
+	r.tables(1, "r:12:b w:11")
+	r.is(r.drain(Each(func(_ context.Context, e codec.Event) error {
+		if e.Op == codec.DDL {
+			return nil
+		}
+		r.eventually("partition 0 to commit past the DDL", func() bool { return r.committed(0) >= 5 })
+		return Permanent(errSink)
+	})), errSink)
+	r.ok(r.drain(r.each(nil)))
+	if got := r.changesOf("b"); got != "r:12" {
+		t.Errorf("table b got %q", got)
+	}
+}
+
+func TestNewPartitionWaitsForOneThatWasIdleAtTheStart(t *testing.T) {
+	onFakeClock(t, 2, func(r *rig) {
+		r.use(ticdc.Open())
+		r.cfg.AlignDDL = true
+		g := newGate("2")
+		r.start(r.each(g.pass)).awaitOwning(2)
+		elapse(time.Second)
+		r.tables(0, "r:2:a T:5:a w:9")
+		<-g.reached
+		r.tables(1, "r:7:a w:9")
+		elapse(time.Second)
+		g.open()
+		r.await("2 @truncateTable 7")
 	})
 }

@@ -70,10 +70,15 @@ func TestWholeTransactionsThroughResends(t *testing.T) {
 }
 
 func TestRollbackOfRowsOutsideATransactionIsLoss(t *testing.T) {
-	r := fake(t, 1)
-	r.cfg.WholeTransactions = true
-	r.sql().play("( 1 ) 2 ~ !")
-	_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "rolled back")
+	t.Parallel()
+	for _, script := range []string{"( 1 ) 2 ~ !", "! ( 1 ! 2 ~ <5 2 ~ !"} {
+		t.Run(script, func(t *testing.T) {
+			r := fake(t, 1)
+			r.cfg.WholeTransactions = true
+			r.sql().resending(script, new(""))
+			_ = failsWith[*DataLossError](r, r.drain(r.each(nil)), "rolled back")
+		})
+	}
 }
 
 // Each shard sends checkpoints, so their number says nothing of how long a marker has been missing.

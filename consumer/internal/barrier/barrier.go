@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
 )
 
 // keptDDLs is how many of the DDLs that have run a mark names.
@@ -34,11 +35,14 @@ type seat struct {
 	entered, left bool
 	start         int64 // the offset that it entered at
 	// idleAmong is how many partitions the topic had when this one was found to have nothing to read, or 0.
-	// Until it shows something, it has no DDL that one of those could lack.
+	// Until it has a record, it has no DDL that one of those could lack.
 	idleAmong int
 
-	// Everything that it has read below watermark is durable. newest is the highest timestamp that it has written.
-	watermark, newest uint64
+	// Everything that it has read below watermark is durable.
+	watermark uint64
+	// The highest timestamp of a row that it has written: before this assignment, and since then to each table.
+	newestBefore uint64
+	newest       map[codec.Name]uint64
 	// reached is the highest timestamp of a watermark or a DDL that it has come to.
 	reached uint64
 	waiting *checkpoint.DDL // the last DDL that it came to, with all before that durable
@@ -64,12 +68,12 @@ func (b *Barrier) grow(partitions int) {
 // Enter seats a partition that begins at mark, in a topic that has so many. After that count, its log was seen to end at end.
 func (b *Barrier) Enter(id int32, mark checkpoint.Mark, partitions int, end int64) {
 	b.grow(max(partitions, int(id)+1))
-	s := seat{entered: true, start: mark.Offset}
+	s := seat{entered: true, start: mark.Offset, newest: map[codec.Name]uint64{}}
 	if mark.Offset >= end {
 		s.idleAmong = partitions
 	}
 	if own := mark.Aligned; own != nil {
-		s.watermark, s.reached, s.newest = own.Watermark, own.Watermark, own.Newest
+		s.watermark, s.reached, s.newestBefore = own.Watermark, own.Watermark, own.Newest
 		switch {
 		case own.Count > b.count:
 			b.count, b.highest, b.ran = own.Count, own.Highest, own.DDLs
@@ -102,16 +106,19 @@ func (b *Barrier) Gathered() Answer {
 // Leave notes that a partition will read no further.
 func (b *Barrier) Leave(id int32) { b.seats[id].left = true }
 
+// Wake notes that a partition has had a record.
+func (b *Barrier) Wake(id int32) { b.seats[id].idleAmong = 0 }
+
 // Pass notes a watermark. Everything before it in the partition must be durable.
 func (b *Barrier) Pass(id int32, watermark uint64) {
 	s := &b.seats[id]
-	s.watermark, s.reached, s.idleAmong = max(s.watermark, watermark), max(s.reached, watermark), 0
+	s.watermark, s.reached = max(s.watermark, watermark), max(s.reached, watermark)
 }
 
 // Arrive notes that a partition has come to a DDL. Everything before it there must be durable.
 func (b *Barrier) Arrive(id int32, ddl checkpoint.DDL) {
 	s := &b.seats[id]
-	s.waiting, s.reached, s.idleAmong = &ddl, max(s.reached, ddl.Sequence), 0
+	s.waiting, s.reached = &ddl, max(s.reached, ddl.Sequence)
 }
 
 // Turn answers a partition that has arrived at a DDL. The oldest runs first, in the lowest partition that shows it.
@@ -143,9 +150,18 @@ func (b *Barrier) Claim(id int32, partitions int) (checkpoint.Aligned, bool) {
 	return after.History(), true
 }
 
-// Overtakers lists the partitions that have not shown the claimed DDL, and have already written newer rows.
+// Overtakers lists the partitions that have not shown the claimed DDL, and have already written newer rows that it may undo.
 func (b *Barrier) Overtakers() []int32 {
-	return b.those(func(s *seat) bool { return s.newest > b.running.Sequence && !b.shows(s, *b.running) })
+	ddl := *b.running
+	return b.those(func(s *seat) bool {
+		newest := s.newestBefore
+		for table, at := range s.newest {
+			if ddl.Wide || changes(ddl, table) {
+				newest = max(newest, at)
+			}
+		}
+		return newest > ddl.Sequence && !b.shows(s, ddl)
+	})
 }
 
 // Ran notes that the claimed DDL is durable.
@@ -155,6 +171,9 @@ func (b *Barrier) Ran() {
 		lowest = min(lowest, s.watermark)
 	}
 	ran := b.ran
+	if ddl := b.running; ddl.Wide { // should it be an old one, the later ones must run again after it, and their rows come
+		ran = slices.DeleteFunc(slices.Clone(ran), func(later checkpoint.DDL) bool { return later.Sequence > ddl.Sequence })
+	}
 	for len(ran) >= keptDDLs && ran[0].Sequence < lowest { // below every watermark, decoders flag it as a repeat
 		ran = ran[1:]
 	}
@@ -204,8 +223,8 @@ func (b *Barrier) Ended() Answer {
 	return Go
 }
 
-// MayWrite answers a partition that has rows up to the timestamp newest. It waits for a DDL that it has passed without a copy.
-func (b *Barrier) MayWrite(id int32, newest uint64) Answer {
+// MayWrite answers a partition that has rows to write. It waits for a DDL that it has passed without a copy.
+func (b *Barrier) MayWrite(id int32, rows []codec.Event) Answer {
 	s := &b.seats[id]
 	if next := b.next(); next >= 0 && b.seats[next].waiting.Sequence < s.watermark {
 		if b.abandoned() {
@@ -213,7 +232,9 @@ func (b *Barrier) MayWrite(id int32, newest uint64) Answer {
 		}
 		return Wait
 	}
-	s.newest = max(s.newest, newest)
+	for i := range rows {
+		s.newest[rows[i].Table] = max(s.newest[rows[i].Table], rows[i].Source.Sequence)
+	}
 	return Go
 }
 

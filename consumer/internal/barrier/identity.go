@@ -18,7 +18,8 @@ func Identify(e *codec.Event) checkpoint.DDL {
 	if e.Table.Table != "" || e.DDL.Kind == ddl.DropDatabase {
 		id.Table = tableSum(e.Table)
 	}
-	id.Wide = slices.ContainsFunc(e.DDL.Names(), func(n codec.Name) bool { return n.Table != "" && tableSum(n) != id.Table })
+	id.Wide = e.DDL.Kind == ddl.DropDatabase ||
+		slices.ContainsFunc(e.DDL.Names(), func(n codec.Name) bool { return n.Table != "" && tableSum(n) != id.Table })
 	return id
 }
 

@@ -16,7 +16,7 @@ func TestIdentitiesArePinned(t *testing.T) {
 		changesOrders bool
 	}{
 		{"Orders", "RENAME TABLE old TO Orders", checkpoint.DDL{Sequence: 5, Sum: 1898830946, Table: 3037741618, Wide: true}, true},
-		{"", "DROP DATABASE Shop", checkpoint.DDL{Sequence: 5, Sum: 81065364, Table: 3933619973}, true},
+		{"", "DROP DATABASE Shop", checkpoint.DDL{Sequence: 5, Sum: 81065364, Table: 3933619973, Wide: true}, true},
 		{"", "CREATE DATABASE Shop", checkpoint.DDL{Sequence: 5, Sum: 4009385738}, false},
 	} {
 		e := codec.Event{Table: codec.Name{Database: "Shop", Table: c.table}, DDL: ddl.ParseSQL(c.sql, "Shop"), Source: codec.Source{Sequence: 5}}

@@ -71,7 +71,7 @@ func (b *Barrier) MustJoin(p *Place, offset int64) bool {
 
 // Join notes the timestamp at which the partition joins. DDLs before it ran without this partition.
 func (p *Place) Join(at uint64, history checkpoint.Aligned) {
-	if !p.isBehindAt(at) {
+	if !p.isBehindAfter(at) {
 		p.own, p.ahead = history, nil
 	}
 }
@@ -81,12 +81,15 @@ func (p *Place) Knows(id checkpoint.DDL) bool {
 	return slices.ContainsFunc(p.own.DDLs, id.Is) || p.ahead != nil && slices.ContainsFunc(p.ahead.DDLs, id.Is)
 }
 
-func (p *Place) isBehindAt(at uint64) bool { return p.ahead != nil && at <= p.ahead.Highest }
+// isBehindAfter reports whether the partition is still behind once it has shown a watermark or a DDL with the timestamp at.
+func (p *Place) isBehindAfter(at uint64) bool {
+	return p.ahead != nil && at <= p.ahead.DDLs[len(p.ahead.DDLs)-1].Sequence
+}
 
 // Row judges a row that no position covers, and that is not flagged as a repeat. It ends at point.
 func (p *Place) Row(e *codec.Event, point checkpoint.Point) Verdict {
 	at := e.Source.Sequence
-	if p.underPoints(point) || p.isBehindAt(at) {
+	if p.underPoints(point) || p.ahead != nil && at <= p.ahead.Highest {
 		if p.stored {
 			return TooLate
 		}
@@ -165,13 +168,10 @@ const maxPassages = 1024
 // PassWatermark notes a watermark with nothing held back before it. History is the barrier's.
 func (p *Place) PassWatermark(watermark uint64, history checkpoint.Aligned) {
 	p.watermark = max(p.watermark, watermark)
-	if p.ahead == nil || watermark > p.ahead.DDLs[len(p.ahead.DDLs)-1].Sequence {
+	if !p.isBehindAfter(watermark) {
 		p.own, p.ahead = history, nil
 	}
 }
-
-// Newest returns the highest timestamp of a row that was to be delivered.
-func (p *Place) Newest() uint64 { return p.newest }
 
 // Record writes into mark how far the partition has come now.
 func (p *Place) Record(mark *checkpoint.Mark) {

@@ -15,6 +15,7 @@ import (
 // alignment is a partition's part in aligned DDL.
 type alignment struct {
 	place *barrier.Place
+	woken bool // it has had a record
 	// joining is true until a partition with no history shows a watermark or a DDL, which
 	// places it among the others. Until then its rows wait in early.
 	joining    bool
@@ -266,8 +267,7 @@ func (p *Pipeline) runAligned(e *codec.Event, point checkpoint.Point) (ran bool,
 
 // awaitWrite precedes each Write of rows.
 func (p *Pipeline) awaitWrite() error {
-	newest := p.align.place.Newest()
-	_, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.MayWrite(p.opts.Partition, newest) })
+	_, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.MayWrite(p.opts.Partition, p.batch.events) })
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/internal/barrier"
 	"github.com/milepost-cdc/milepost/consumer/internal/txn"
 )
 
@@ -20,6 +21,10 @@ import (
 func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 	if p.txns != nil {
 		rec.Value = bytes.Clone(rec.Value) // a held event must not keep its whole fetch alive
+	}
+	if a := p.align; a != nil && !a.woken {
+		a.woken = true
+		p.env.Meeting.Update(func(b *barrier.Barrier) { b.Wake(p.opts.Partition) })
 	}
 	if err := p.reader.Read(ctx, *rec, &p.out); err != nil {
 		if err := p.decodeFailed(ctx, rec, err); err != nil {

@@ -31,6 +31,13 @@ var actions = []action{
 	// The database. The arguments are a table and row ids.
 	{"put", []int{source.Tables, rowIDs}, 14, 100, func(w *world, a []int) { w.db.Put(key(a[0], a[1]), false) }},
 	{"put-large", []int{source.Tables, rowIDs}, 4, 50, func(w *world, a []int) { w.db.Put(key(a[0], a[1]), true) }},
+	{"put-together", []int{source.Tables, rowIDs}, 4, 50, func(w *world, a []int) {
+		w.db.Begin()
+		for id := range a[1] + 1 {
+			w.db.Put(key(a[0], id), false)
+		}
+		w.db.Commit()
+	}},
 	{"delete", []int{source.Tables, rowIDs}, 4, 80, func(w *world, a []int) { w.db.Delete(key(a[0], a[1])) }},
 	{"move", []int{source.Tables, rowIDs, rowIDs}, 4, 60, func(w *world, a []int) { w.db.Move(key(a[0], a[1]), key(a[0], a[2])) }},
 	{"truncate", []int{source.Tables}, 4, 75, func(w *world, a []int) { w.db.Truncate(a[0]) }},
@@ -48,7 +55,8 @@ var actions = []action{
 
 	// The log. The arguments are a partition and a number of records.
 	{"add-partition", []int{18}, 2, 25, func(w *world, a []int) { w.addPartition(a[0]) }},
-	{"purge", []int{anyPartition, 8}, 2, 20, func(w *world, a []int) { w.logOf(a[0]).purge(a[1] + 1) }},
+	{"purge", []int{anyPartition, 8}, 2, 15, func(w *world, a []int) { w.logOf(a[0]).purge(a[1] + 1) }},
+	{"keep-only", []int{anyPartition, 6}, 2, 12, func(w *world, a []int) { l := w.logOf(a[0]); l.purge(len(l.entries) - a[1] - int(l.start)) }},
 	{"compact", []int{anyPartition}, 4, 60, func(w *world, a []int) { w.compact(w.logOf(a[0])) }},
 	{"cut", []int{anyPartition, 5}, 1, 12, func(w *world, a []int) { w.cut(w.logOf(a[0]), a[1]+1) }},
 	{"tick", nil, 6, 100, func(w *world, _ []int) { w.now = w.now.Add(timedEvery) }},

@@ -20,9 +20,9 @@ var (
 
 // assignment drives a pipeline as the consumer's worker does, and is its whole environment.
 type assignment struct {
-	w   *world
-	log *log
-	end int64 // where to finish
+	w          *world
+	log        *log
+	began, end int64 // where reading did, and where it is to finish
 
 	resume         func() (struct{}, bool)
 	kill           func()
@@ -125,7 +125,7 @@ func (a *assignment) open() (err error) {
 		return err
 	}
 	mark := begin.Mark.Restart()
-	a.trail = pipeline.Trail{Anchor: mark.Anchor, Epoch: mark.Epoch}
+	a.began, a.trail = mark.Offset, pipeline.Trail{Anchor: mark.Anchor, Epoch: mark.Epoch}
 	if err = a.checkLog(false); err == nil && begin.Unrecorded {
 		err = a.pipe.RecordBeginning()
 	}

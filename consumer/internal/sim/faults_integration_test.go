@@ -24,7 +24,7 @@ var faults = map[string][]edit{
 		{"../../../codec/ticdc/progress.go", "case ts >= p.newest:", "case true:"},
 	},
 	"a replay brings back truncated rows": {
-		{"../barrier/place.go", "if p.underPoints(point) || p.isBehindAt(at) {", "if false {"},
+		{"../barrier/place.go", "if p.underPoints(point) || p.ahead != nil && at <= p.ahead.Highest {", "if false {"},
 	},
 	"an added partition overtakes a DDL": {
 		{"../barrier/place.go", "return len(b.seats) > 1 &&", "return false &&"},
@@ -41,6 +41,9 @@ var faults = map[string][]edit{
 	},
 	"a first start inside a transaction fails when the source is idle": {
 		{"../txn/txn.go", "a.markers.seen()", "if s.Kind == codec.Begin {\na.markers.seen()\n}"},
+	},
+	"a restart of the producer inside a split row is taken for a loss": {
+		{"../../../codec/dts/protobuf_await.go", "d.await(sh, cut, out)", `d.lose(out, cut.offset, "a split message is cut off")`},
 	},
 	"a resend from inside a transaction splits the next": {
 		{"../txn/txn.go", "if t == nil || t.headless || id == t.id {", "if true {"},

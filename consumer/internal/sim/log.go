@@ -50,7 +50,7 @@ func (l *log) addForeign(w *world, value string) {
 	l.entries[l.end()-1].foreign = true
 }
 
-func (l *log) purge(records int) { l.start = min(l.start+int64(records), l.end()) }
+func (l *log) purge(records int) { l.start = min(l.start+int64(max(records, 0)), l.end()) }
 
 // from returns the first offset at or after offset that holds a record, or else the end.
 func (l *log) from(offset int64) int64 {

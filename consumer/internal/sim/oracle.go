@@ -61,14 +61,22 @@ func (w *world) judgeCommit(l *log, offset int64) {
 	if w.setup.has(checkpointEvery) || w.oracle.damaged || offset == l.commit {
 		return
 	}
-	var out codec.Output
-	reader, err := codec.NewReader(w.format.Codec, codec.Options{})
-	if err == nil {
-		err = reader.Read(context.Background(), l.entries[offset-1].record, &out)
-	}
-	if err != nil || !slices.ContainsFunc(out.Signals, func(s codec.Signal) bool { return s.Kind == codec.Checkpoint }) {
+	if !w.hasSignal(l.entries[offset-1:offset], codec.Checkpoint) {
 		w.oracle.failf("partition %d commits offset %d, which follows no checkpoint", l.id, offset)
 	}
+}
+
+// hasSignal reports whether a new decoder finds one of these kinds in a stretch of a log.
+func (w *world) hasSignal(entries []entry, kinds ...codec.SignalKind) bool {
+	reader, err := codec.NewReader(w.format.Codec, codec.Options{})
+	if err != nil {
+		return false
+	}
+	var out codec.Output
+	for _, e := range entries {
+		_ = reader.Read(context.Background(), e.record, &out) // a bad record has no signal
+	}
+	return slices.ContainsFunc(out.Signals, func(s codec.Signal) bool { return slices.Contains(kinds, s.Kind) })
 }
 
 // judgeWrite sees each Write before the sink does.
@@ -160,7 +168,8 @@ func (w *world) judgeError(a *assignment, err error) {
 	case a.fellShort(): // until the producer has finished, a partition may still lack a DDL
 		truth = !o.finishing || o.damaged || o.beganLate
 	case strings.Contains(err.Error(), "have no BEGIN"): // a run that ends or waits for days inside its first transaction cannot tell
-		truth = o.damaged || o.beganLate && (a.pipe.Next() >= a.end && !o.finishing || w.now.Sub(dawn) >= 20*timedEvery)
+		truth = o.damaged || o.beganLate && !w.hasSignal(a.log.entries[a.began:a.pipe.Next()], codec.Begin, codec.Commit) &&
+			(!o.finishing || w.now.Sub(dawn) >= 20*timedEvery)
 	}
 	if !truth {
 		o.failf("partition %d ends the run with an error that is not true: %w", a.log.id, err)

@@ -111,7 +111,7 @@ func (a *Assembler) Marker(s *codec.Signal, rec *codec.Record) *Outcome {
 	a.known[sum] = true
 	delete(a.skip, sum)
 	delete(a.strays, s.Shard)
-	if strays && s.Kind == codec.Rollback && !s.Repeat {
+	if strays && s.Kind == codec.Rollback && (!s.Repeat || !a.trustRepeats) {
 		return &Outcome{Missing: RolledBack}
 	}
 	ending := s
