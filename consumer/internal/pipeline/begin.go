@@ -31,7 +31,9 @@ func (p *Pipeline) Find(commit checkpoint.Mark, position []byte) (*Beginning, er
 	case position != nil:
 		return nil, p.badPosition(fmt.Errorf("%w: it is empty, and only nil means that there is none", checkpoint.ErrDamaged))
 	case commit.Offset >= 0:
-		p.marks.fromCommit = !p.opts.Stored
+		if p.marks.fromCommit = !p.opts.Stored; p.opts.Stored && commit.Stored && commit.Offset == 0 {
+			commit.Aligned = nil // the store has been emptied, and is filled from the start
+		}
 		return &Beginning{Mark: commit, Unrecorded: p.opts.Stored}, p.checkEmptyStore(commit)
 	}
 	return nil, nil

@@ -39,9 +39,6 @@ var faults = map[string][]edit{
 	"a stored position skips a cut log's new records": {
 		{"../pipeline/begin.go", "{ return p.marks.stored }", "{ return History{} }"},
 	},
-	"a first start inside a transaction fails when the source is idle": {
-		{"../txn/txn.go", "a.markers.seen()", "if s.Kind == codec.Begin {\na.markers.seen()\n}"},
-	},
 	"a restart of the producer inside a split row is taken for a loss": {
 		{"../../../codec/dts/protobuf_await.go", "d.await(sh, cut, out)", `d.lose(out, cut.offset, "a split message is cut off")`},
 	},

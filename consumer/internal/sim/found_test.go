@@ -24,6 +24,9 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 			dts-protobuf wrapped-store variant=2 partitions=1 batch=1000 whole-transactions until-end
 			put 0 0; begin; send 0; checkpoint; put 1 0; put 0 0; put 0 0; send 3; checkpoint; catch-up
 			send 0; run 0 3; commit; send 4; add-partition 7`,
+		"the store is emptied while every commit is at 0": `
+			ticdc-open eager-store variant=0 partitions=1 batch=1000 align-ddl checkpoint-every
+			alter 0; back-up; alter 0; send 1; run 0 0; run 0 4; run 0 9; run 0 7; add-partition 0; run 1 1; run 0 5; run 1 4; restore`,
 		"the producer restarts inside a split row, and numbers from one": `
 			dts-protobuf each variant=0 partitions=1 batch=1000
 			put 0 0; put-large 0 0; send 4; restart-producer 1`,
