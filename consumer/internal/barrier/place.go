@@ -64,11 +64,6 @@ func (b *Barrier) Place(id int32, mark checkpoint.Mark, stored, moved bool) *Pla
 	return p
 }
 
-// MustJoin reports whether a partition that begins at offset, with no history, may lack a DDL that the others have.
-func (b *Barrier) MustJoin(p *Place, offset int64) bool {
-	return len(b.seats) > 1 && (p.id > 0 || offset > 0 || p.ahead != nil)
-}
-
 // Join notes the timestamp at which the partition joins. DDLs before it ran without this partition.
 func (p *Place) Join(at uint64, history checkpoint.Aligned) {
 	if !p.isBehindAfter(at) {

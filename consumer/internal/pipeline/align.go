@@ -3,7 +3,6 @@ package pipeline
 import (
 	"fmt"
 	"time"
-	"unsafe"
 
 	"github.com/milepost-cdc/milepost/checkpoint"
 	"github.com/milepost-cdc/milepost/codec"
@@ -24,9 +23,6 @@ type alignment struct {
 	firstStamp time.Time // of the first early row's record
 	joinBy     time.Time // when a stream with timed marks is taken to have no watermarks
 }
-
-// joinWithin is that long, by the clock or by the rows' own timestamps. TiCDC sends a watermark each second, or none.
-const joinWithin = 10 * time.Second
 
 // enter seats the partition, and waits for all others.
 func (p *Pipeline) enter(mark checkpoint.Mark) error {
@@ -54,22 +50,6 @@ func (p *Pipeline) enter(mark checkpoint.Mark) error {
 		})
 	}
 	return err
-}
-
-// beginAligned follows each new decoder.
-func (p *Pipeline) beginAligned(mark *checkpoint.Mark) {
-	a := p.align
-	a.early, a.earlyBytes, a.joinBy = nil, 0, time.Time{}
-	a.place.Record(mark)
-	p.env.Meeting.Update(func(b *barrier.Barrier) { a.joining = mark.Fresh && b.MustJoin(a.place, mark.Offset) })
-}
-
-// hold adds the early rows to what the decoder holds, which is newer.
-func (a *alignment) hold(h codec.Hold, held bool) (codec.Hold, bool) {
-	if len(a.early) == 0 {
-		return h, held
-	}
-	return codec.Hold{Offset: a.early[0].Pos.Offset, Bytes: h.Bytes + a.earlyBytes, Reason: "the partition's first watermark"}, true
 }
 
 // await waits at the barrier. It fails if that can never end.
@@ -110,12 +90,7 @@ func (p *Pipeline) alignedEvent(rec *codec.Record, one []codec.Event, point chec
 		p.skipRepeat(e)
 		return nil
 	case a.joining:
-		if len(a.early) == 0 {
-			a.joinBy, a.firstStamp = p.env.Host.Now().Add(joinWithin), rec.Time
-		} else if rec.Time.Sub(a.firstStamp) >= joinWithin {
-			a.joinBy = time.Time{}
-		}
-		a.early, a.earlyBytes = append(a.early, e.Clone()), a.earlyBytes+e.Size+len(e.Raw)+int(unsafe.Sizeof(*e))
+		p.holdEarly(rec, e)
 		return nil
 	}
 	return p.alignedRow(one, point)
@@ -152,32 +127,6 @@ func (p *Pipeline) tooLate(e *codec.Event) error {
 	return p.recordExcused()
 }
 
-// join waits until the others have come to the timestamp at, and then delivers the early rows.
-func (p *Pipeline) join(at uint64) error {
-	if !p.align.joining {
-		return nil
-	}
-	id := p.opts.Partition
-	p.env.Meeting.Update(func(b *barrier.Barrier) { b.Join(id, at) })
-	if _, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Joined(id) }); err != nil {
-		return err
-	}
-	p.env.Meeting.Update(func(b *barrier.Barrier) { p.align.place.Join(at, b.History()) })
-	return p.releaseEarly()
-}
-
-func (p *Pipeline) releaseEarly() error {
-	a := p.align
-	early := a.early
-	a.joining, a.early, a.earlyBytes = false, nil, 0
-	for i := range early {
-		if err := p.alignedRow(early[i:i+1], pointOf(&early[i])); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // alignedDDL returns once e has run, in this partition or another.
 func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 	id, place, ddl := p.opts.Partition, p.align.place, barrier.Identify(e)
@@ -193,7 +142,7 @@ func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 	case !point.After(p.batch.covered):
 		p.env.Meeting.Update(func(b *barrier.Barrier) {
 			b.RanUncounted(ddl)
-			place.PassWatermark(0, b.History())
+			place.PassWatermark(0, b.History()) // only to take up that history
 		})
 		return nil
 	case e.Flags.Has(codec.Repeat):
@@ -305,12 +254,4 @@ func (p *Pipeline) endAligned() error {
 		return err
 	}
 	return p.goAlone()
-}
-
-// goAlone delivers the early rows without having joined. Should they overtake a DDL, that is an error when it comes to run.
-func (p *Pipeline) goAlone() error {
-	if err := p.releaseEarly(); err != nil {
-		return err
-	}
-	return p.trackHeld(nil)
 }
