@@ -27,7 +27,7 @@ var faults = map[string][]edit{
 		{"../barrier/place.go", "if p.underPoints(point) || p.ahead != nil && at <= p.ahead.Highest {", "if false {"},
 	},
 	"an added partition overtakes a DDL": {
-		{"../barrier/place.go", "return len(b.seats) > 1 &&", "return false &&"},
+		{"../barrier/join.go", "return len(b.seats) > 1 &&", "return false &&"},
 		{"../pipeline/align.go", "if len(overtakers) > 0 {", "if false {"},
 	},
 	"a stored DDL runs twice": {
