@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 )
 
@@ -101,16 +100,6 @@ func (c *Change) Names() []Name {
 		}
 	}
 	return names
-}
-
-// Touches reports whether the change may act on the table: whether one of its
-// [Change.Names] is that table or holds it. A part that either name leaves empty
-// matches any, and the names in a SQL statement match in any letter case.
-func (c *Change) Touches(table Name) bool {
-	match := func(a, b string) bool { return a == "" || b == "" || a == b || c.SQL != "" && strings.EqualFold(a, b) }
-	return slices.ContainsFunc(c.Names(), func(n Name) bool {
-		return match(n.Database, table.Database) && match(n.Schema, table.Schema) && match(n.Table, table.Table)
-	})
 }
 
 // Target is an object that a change acts on.

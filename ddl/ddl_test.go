@@ -59,25 +59,18 @@ func TestParseSQL(t *testing.T) {
 	}
 }
 
-func TestNamesAndTouches(t *testing.T) {
-	for _, c := range []struct {
-		sql, names      string
-		touched, spared Name
-	}{
-		{"TRUNCATE Orders", "[d.Orders]", Name{Database: "d", Table: "orders"}, Name{Database: "x", Table: "Orders"}},
-		{"DROP TABLE a, x.b", "[d.a x.b]", Name{Database: "x", Table: "b"}, Name{Database: "d", Table: "b"}},
-		{"RENAME TABLE a TO old, new TO a", "[d.a d.old d.new]", Name{Database: "d", Table: "old"}, Name{Database: "d", Table: "b"}},
-		{"ALTER TABLE a EXCHANGE PARTITION `p` WITH TABLE x.b WITHOUT VALIDATION", "[d.a x.b]", Name{Database: "x"}, Name{Database: "d", Table: "p"}},
-		{"DROP DATABASE x", "[x]", Name{Database: "x", Table: "t"}, Name{Database: "d", Table: "t"}},
-		{"FLASHBACK TABLE t", "[d]", Name{Database: "d", Table: "u"}, Name{Database: "x", Table: "t"}},
+func TestNames(t *testing.T) {
+	for sql, want := range map[string]string{
+		"TRUNCATE Orders":                 "[d.Orders]",
+		"DROP TABLE a, x.b":               "[d.a x.b]",
+		"RENAME TABLE a TO old, new TO a": "[d.a d.old d.new]",
+		"ALTER TABLE a EXCHANGE PARTITION `p` WITH TABLE x.b WITHOUT VALIDATION": "[d.a x.b]",
+		"DROP DATABASE x":   "[x]",
+		"FLASHBACK TABLE t": "[d]",
 	} {
-		change := ParseSQL(c.sql, "d")
-		if got := fmt.Sprint(change.Names()); got != c.names || !change.Touches(c.touched) || change.Touches(c.spared) {
-			t.Errorf("%s names %s, want %s; it must touch %s and not %s", c.sql, got, c.names, c.touched, c.spared)
+		if got := fmt.Sprint(ParseSQL(sql, "d").Names()); got != want {
+			t.Errorf("%s names %s, want %s", sql, got, want)
 		}
-	}
-	if ParseMongo(mongoEvent(`"drop"`)).Touches(Name{Database: "d", Table: "C"}) {
-		t.Error("MongoDB's names differ by letter case")
 	}
 }
 

@@ -64,9 +64,10 @@ func (b *Barrier) Place(id int32, mark checkpoint.Mark, stored, moved bool) *Pla
 	return p
 }
 
-// Join notes the timestamp at which the partition joins. DDLs before it ran without this partition.
-func (p *Place) Join(at uint64, history checkpoint.Aligned) {
-	if !p.isBehindAfter(at) {
+// Reach takes up the barrier's history once the partition has shown a watermark, or has joined, at
+// a timestamp. One that is behind stays so, unless that is past the last DDL.
+func (p *Place) Reach(at uint64, history checkpoint.Aligned) {
+	if p.ahead == nil || at > p.ahead.DDLs[len(p.ahead.DDLs)-1].Sequence {
 		p.own, p.ahead = history, nil
 	}
 }
@@ -74,11 +75,6 @@ func (p *Place) Join(at uint64, history checkpoint.Aligned) {
 // Knows reports whether a DDL is among those that have run. A partition that shows one of them lacks none that has yet to.
 func (p *Place) Knows(id checkpoint.DDL) bool {
 	return slices.ContainsFunc(p.own.DDLs, id.Is) || p.ahead != nil && slices.ContainsFunc(p.ahead.DDLs, id.Is)
-}
-
-// isBehindAfter reports whether the partition is still behind once it has shown a watermark or a DDL with the timestamp at.
-func (p *Place) isBehindAfter(at uint64) bool {
-	return p.ahead != nil && at <= p.ahead.DDLs[len(p.ahead.DDLs)-1].Sequence
 }
 
 // Row judges a row that no position covers, and that is not flagged as a repeat. It ends at point.
@@ -163,9 +159,7 @@ const maxPassages = 1024
 // PassWatermark notes a watermark with nothing held back before it. History is the barrier's.
 func (p *Place) PassWatermark(watermark uint64, history checkpoint.Aligned) {
 	p.watermark = max(p.watermark, watermark)
-	if !p.isBehindAfter(watermark) {
-		p.own, p.ahead = history, nil
-	}
+	p.Reach(watermark, history)
 }
 
 // Record writes into mark how far the partition has come now.

@@ -142,7 +142,7 @@ func (p *Pipeline) alignedDDL(e *codec.Event, point checkpoint.Point) error {
 	case !point.After(p.batch.covered):
 		p.env.Meeting.Update(func(b *barrier.Barrier) {
 			b.RanUncounted(ddl)
-			place.PassWatermark(0, b.History()) // only to take up that history
+			place.Reach(0, b.History())
 		})
 		return nil
 	case e.Flags.Has(codec.Repeat):

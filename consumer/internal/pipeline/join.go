@@ -52,7 +52,7 @@ func (p *Pipeline) join(at uint64) error {
 	if _, err := p.await(func(b *barrier.Barrier) barrier.Answer { return b.Joined(id) }); err != nil {
 		return err
 	}
-	p.env.Meeting.Update(func(b *barrier.Barrier) { p.align.place.Join(at, b.History()) })
+	p.env.Meeting.Update(func(b *barrier.Barrier) { p.align.place.Reach(at, b.History()) })
 	return p.releaseEarly()
 }
 
