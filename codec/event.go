@@ -35,6 +35,9 @@ type Event struct {
 
 	Pos    Position
 	Source Source
+	// Headers are those of the event's Kafka record, or of the last if it spanned
+	// several. An event that its decoder held back, as to wait for a schema, has none.
+	Headers []Header
 
 	// Size is the change's length on the wire, after reassembly and decompression.
 	Size int
@@ -58,9 +61,12 @@ func (e Event) Clone() Event {
 	if m := e.Message; m != nil {
 		e.Message = &LogMessage{Prefix: strings.Clone(m.Prefix), Content: bytes.Clone(m.Content)}
 	}
-	e.Patch, e.Raw = e.Patch.clone(), bytes.Clone(e.Raw)
+	e.Patch, e.Raw, e.Headers = e.Patch.clone(), bytes.Clone(e.Raw), cloneHeaders(e.Headers)
 	return e
 }
+
+// Header returns the value of the last header named key.
+func (e Event) Header(key string) ([]byte, bool) { return Record{Headers: e.Headers}.Header(key) }
 
 // SetImages is for decoders. It sets Before and After from the values of those
 // that are not nil, and derives Key and OldKey.
@@ -176,4 +182,8 @@ type Source struct {
 	Position string    // in the source's own terms: a resume token, a binlog position, an LSN
 	Sequence uint64    // the source's own counter or commit timestamp, such as a TiDB TSO
 	Location string    // where the producer stored the full row of a KeyOnly stub
+
+	// Order is what [Event.Version] is made from. A decoder sets it only if the source promises
+	// that it rises with each change of a row, through a failover too, and is the same in a resend.
+	Order [2]uint64
 }

@@ -135,11 +135,16 @@ type Record struct {
 
 // Clone returns a copy of r that keeps no fetched buffer alive, for a [Holder] to hold.
 func (r Record) Clone() Record {
-	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
-	for i, h := range r.Headers {
-		r.Headers[i] = Header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
-	}
+	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), cloneHeaders(r.Headers)
 	return r
+}
+
+func cloneHeaders(headers []Header) []Header {
+	headers = slices.Clone(headers)
+	for i, h := range headers {
+		headers[i] = Header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+	}
+	return headers
 }
 
 // Header is a Kafka record header.

@@ -10,12 +10,23 @@ import (
 type Output struct {
 	Events  []Event
 	Signals []Signal
+	// Parts is in offset order, and has an entry only for events that the record just read does not give by itself.
+	Parts []Parts
 
-	next  Position // of the next event of the record being decoded
-	room  int      // memory that the record's events may still take
-	limit int      // Limits.MessageBytes, for the error
-	slab  []Value
-	slabs int // the length of the last slab
+	next    Position // of the next event of the record being decoded
+	headers []Header // of that record
+	room    int      // memory that the record's events may still take
+	limit   int      // Limits.MessageBytes, for the error
+	slab    []Value
+	slabs   int // the length of the last slab
+}
+
+// Parts are the records that a new decoder must read first, to give the events at
+// Offset again: the earlier parts of a split message, or the record that held a schema.
+// For an event that was held back, they end with its own record. A dead letter keeps them.
+type Parts struct {
+	Offset  int64
+	Records []Record
 }
 
 // Signal is something in the stream that is not a change.
@@ -80,7 +91,7 @@ const (
 	UnsafeSetting NoticeKind = "unsafe-setting"
 )
 
-// Add appends an event of the record being decoded, and sets its Pos. It fails
+// Add appends an event of the record being decoded, and sets its Pos and Headers. It fails
 // once the record's events outgrow [Limits.MessageBytes] four times over, so
 // that a message of tiny rows cannot exhaust memory.
 func (o *Output) Add(e *Event) error {
@@ -89,7 +100,8 @@ func (o *Output) Add(e *Event) error {
 		return &LimitError{What: "a quarter of the memory for one message's events", Setting: "Limits.MessageBytes", Limit: o.limit}
 	}
 	o.Events = append(o.Events, *e)
-	o.Events[len(o.Events)-1].Pos = o.next
+	added := &o.Events[len(o.Events)-1]
+	added.Pos, added.Headers = o.next, o.headers
 	o.next.Index++
 	return nil
 }
@@ -98,6 +110,13 @@ func (o *Output) Add(e *Event) error {
 func (o *Output) AddHeld(e *Event, offset int64) {
 	o.Events = append(o.Events, *e)
 	o.Events[len(o.Events)-1].Pos = Position{Topic: o.next.Topic, Partition: o.next.Partition, Offset: offset}
+}
+
+// AddParts notes the [Parts] of the events at offset, if there are any. It keeps the records.
+func (o *Output) AddParts(offset int64, records []Record) {
+	if len(records) > 0 {
+		o.Parts = append(o.Parts, Parts{offset, records})
+	}
 }
 
 // Signal appends s after the events so far, and sets its At.
@@ -119,9 +138,10 @@ func (o *Output) Values(n int) []Value {
 }
 
 // Reset empties o and keeps its memory. Copies of its events stay valid.
-func (o *Output) Reset() { o.truncate(0, 0) }
+func (o *Output) Reset() { o.truncate(0, 0, 0) }
 
-func (o *Output) truncate(events, signals int) {
+func (o *Output) truncate(events, signals, parts int) {
 	clear(o.Events[events:])
-	o.Events, o.Signals = o.Events[:events], o.Signals[:signals]
+	clear(o.Parts[parts:])
+	o.Events, o.Signals, o.Parts, o.headers = o.Events[:events], o.Signals[:signals], o.Parts[:parts], nil
 }

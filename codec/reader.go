@@ -49,12 +49,13 @@ func (r *Reader) Read(ctx context.Context, rec Record, out *Output) error {
 		}
 		return err
 	}
-	events, signals := len(out.Events), len(out.Signals)
+	events, signals, parts := len(out.Events), len(out.Signals), len(out.Parts)
+	out.headers = rec.Headers
 	out.next = Position{Topic: rec.Topic, Partition: rec.Partition, Offset: rec.Offset}
 	r.last, out.limit = out.next, r.limits.MessageBytes
 	out.room = max(min(out.limit, math.MaxInt/4)*4, 1<<20)
 	if err := r.decoder.Decode(ctx, rec, out); err != nil {
-		out.truncate(events, signals)
+		out.truncate(events, signals, parts)
 		if errors.Is(err, jsonscan.ErrDepth) {
 			return r.tooDeep(err)
 		}

@@ -38,7 +38,7 @@ type Columns struct {
 	at   []int    // for a key's layout: where each column is in the values
 	key  *Columns // nil without key columns
 
-	plans sync.Map // from reflect.Type to structPlan
+	plans sync.Map // from reflect.Type to *structPlan
 
 	indexOnce sync.Once
 	byName    map[string]int // for a wide layout, from its first look-up on

@@ -30,7 +30,7 @@ func (r Row) Decode(target any) error {
 		return fmt.Errorf("cannot decode a SQL row into %T; pass a pointer to a struct", target)
 	}
 	dst := ptr.Elem()
-	plan := r.columns.plan(dst.Type())
+	plan := r.columns.plan(dst.Type()).fields
 	if len(plan) == 0 {
 		return fmt.Errorf("no field of %s matches a column; name the columns with db tags", dst.Type())
 	}
@@ -41,7 +41,7 @@ func (r Row) Decode(target any) error {
 		if v.kind == KindAbsent {
 			continue
 		}
-		if v.bad() && errors.Is(v.extra.err, ErrAbsent) {
+		if v.withheld() {
 			missing = fmt.Errorf("column %q: %w", r.columns.list[f.column].Name, v.extra.err)
 			continue
 		}
@@ -57,7 +57,10 @@ func (r Row) Decode(target any) error {
 }
 
 // structPlan says how to fill one struct type from one layout.
-type structPlan []fieldPlan
+type structPlan struct {
+	fields            []fieldPlan
+	unmatched, unused []string // as in a Fit
+}
 
 type fieldPlan struct {
 	column int
@@ -83,11 +86,11 @@ func (f *fieldPlan) in(v reflect.Value) (reflect.Value, error) {
 	return v, nil
 }
 
-func (c *Columns) plan(t reflect.Type) structPlan {
+func (c *Columns) plan(t reflect.Type) *structPlan {
 	if plan, ok := c.plans.Load(t); ok {
-		return plan.(structPlan)
+		return plan.(*structPlan)
 	}
-	var plan structPlan
+	plan, used := new(structPlan), make([]bool, len(c.list))
 	var whole []int // an embedded field that is skipped, or filled as one value
 	for _, f := range reflect.VisibleFields(t) {
 		if whole != nil && len(f.Index) > len(whole) && slices.Equal(f.Index[:len(whole)], whole) {
@@ -101,7 +104,14 @@ func (c *Columns) plan(t reflect.Type) structPlan {
 			continue
 		}
 		if column := c.find(tag, f.Name); column >= 0 {
-			plan = append(plan, fieldPlan{column, f.Index, setterFor(f.Type, 0), f.Name, f.Type})
+			plan.fields, used[column] = append(plan.fields, fieldPlan{column, f.Index, setterFor(f.Type, 0), f.Name, f.Type}), true
+		} else {
+			plan.unmatched = append(plan.unmatched, f.Name)
+		}
+	}
+	for i, col := range c.list {
+		if !used[i] {
+			plan.unused = append(plan.unused, col.Name)
 		}
 	}
 	c.plans.Store(t, plan)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"time"
+	"unicode/utf8"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -47,6 +48,9 @@ func checkRow(row codec.Row) error {
 		return errors.New("a row differs from its clone")
 	}
 	row.Hash(new(maphash.Hash))
+	if !utf8.ValidString(row.Canonical()) {
+		return errors.New("a row's canonical form is not UTF-8")
+	}
 	// What follows may fail, and must not panic.
 	_ = row.Decode(new(bson.D))
 	for _, v := range row.All() {

@@ -98,6 +98,7 @@ func (d *protobufDecoder) read(r *codec.Record, refusal error, out *codec.Output
 	parts, err := d.decode(r, s, cmp.Or(refusal, err), out)
 	if d.raw = nil; err == nil {
 		d.losses = nil
+		out.AddParts(r.Offset, parts)
 		return nil
 	}
 	if !s.old {

@@ -68,6 +68,23 @@ func (f *inflater) inflateLZ4(data []byte, used int) ([]byte, error) {
 	return payload, f.limits.CheckMessage(used + len(payload))
 }
 
+// deflate undoes inflate, though not always to the producer's own bytes.
+func (f *inflater) deflate(payload []byte) []byte {
+	switch f.compression {
+	case None:
+		return payload
+	case Snappy:
+		return snappy.Encode(nil, payload)
+	}
+	var frame bytes.Buffer
+	w := lz4.NewWriter(&frame)
+	// None of these can fail: the option is valid, and a Buffer takes everything.
+	_ = w.Apply(lz4.BlockSizeOption(lz4.Block64Kb))
+	_, _ = w.Write(payload)
+	_ = w.Close()
+	return frame.Bytes()
+}
+
 func (f *inflater) mismatch(data []byte) error {
 	switch c := guessCompression(data); {
 	case c != None && c != f.compression:

@@ -144,6 +144,8 @@ type schema struct {
 	*layout
 	id   string // equal only for equal schemas
 	keys int    // the number of key columns
+	// sentIn is the record that held the schema, where that was not the row's own.
+	sentIn []codec.Record
 }
 
 // shapes finds the layout of a row from its schema and the columns that it has.

@@ -72,10 +72,16 @@ func (p *progress) stamp(e *codec.Event, ts uint64) {
 	if ts == 0 {
 		return
 	}
-	e.Source.Sequence, e.Source.Time = ts, physical(ts)
+	setCommit(&e.Source, ts)
 	if e.Op == codec.DDL && p.ddlRepeats(e, ts) || e.Op != codec.DDL && p.rowRepeats(e.Table, ts) {
 		e.Flags |= codec.Repeat
 	}
+}
+
+// setCommit describes a change by its commit timestamp. That is its order too, since
+// TiCDC sends a row once for each transaction, or else as a delete and an insert.
+func setCommit(s *codec.Source, ts uint64) {
+	s.Sequence, s.Time, s.Order = ts, physical(ts), [2]uint64{ts}
 }
 
 // belowWatermark is strict, since more may follow at the watermark's own timestamp.

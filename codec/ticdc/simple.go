@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/ddl"
@@ -46,6 +48,9 @@ type simpleDecoder struct {
 	zones    zones
 	backlog  backlog
 	stepwise bool
+
+	topic     string
+	partition int32
 
 	fields []field // scratch space, for one message
 }
@@ -99,6 +104,7 @@ func (m *simpleMessage) set(name, value []byte) error {
 
 func (d *simpleDecoder) Decode(_ context.Context, r codec.Record, out *codec.Output) error {
 	defer func() { clear(d.fields) }() // or an idle partition would keep its last fetch alive
+	d.topic, d.partition = r.Topic, r.Partition
 	if err := d.decode(&r, out); err != nil {
 		return err
 	}
@@ -129,30 +135,30 @@ func (d *simpleDecoder) decode(r *codec.Record, out *codec.Output) error {
 		e.Op = rowOp(kind)
 		return d.row(&e, &m, r, out)
 	case "WATERMARK":
-		return d.watermark(&m, r, out)
+		return d.watermark(&m, out)
 	case "BOOTSTRAP":
-		s, err := d.parseSchema(m.schema)
+		s, err := d.parseSchema(m.schema, r)
 		if err != nil {
 			return err
 		}
 		d.learn(s, fromBootstrap)
-		return d.backlog.giveUp(d.backlog.supersededBy(s.identity), whySuperseded, r)
+		return d.giveUp(d.backlog.supersededBy(s.identity), whySuperseded)
 	case "CREATE", "ALTER", "ERASE", "RENAME", "TRUNCATE", "CINDEX", "DINDEX", "QUERY":
-		return d.ddl(&e, &m, r.Offset, out)
+		return d.ddl(&e, &m, r, out)
 	}
 	if !isNil(m.sql) { // a kind of DDL that is newer than this package
-		return d.ddl(&e, &m, r.Offset, out)
+		return d.ddl(&e, &m, r, out)
 	}
 	return d.deliver(&e, r.Offset, out)
 }
 
-func (d *simpleDecoder) watermark(m *simpleMessage, r *codec.Record, out *codec.Output) error {
+func (d *simpleDecoder) watermark(m *simpleMessage, out *codec.Output) error {
 	ts, err := timestamp(m.commit, "commitTs")
 	if err != nil {
 		return err
 	}
 	built, _ := jsonscan.ParseInt(m.built)
-	if err := d.backlog.giveUp(d.backlog.overdue(built), whyOverdue, r); err != nil {
+	if err := d.giveUp(d.backlog.overdue(built), whyOverdue); err != nil {
 		return err
 	}
 	d.advance(ts, out)
@@ -166,19 +172,19 @@ func (d *simpleDecoder) watermark(m *simpleMessage, r *codec.Record, out *codec.
 	return nil
 }
 
-func (d *simpleDecoder) ddl(e *codec.Event, m *simpleMessage, offset int64, out *codec.Output) error {
+func (d *simpleDecoder) ddl(e *codec.Event, m *simpleMessage, r *codec.Record, out *codec.Output) error {
 	ts, err := timestamp(m.commit, "commitTs")
 	if err != nil {
 		return err
 	}
 	var before, after *simpleSchema
 	if !isNil(m.oldSchema) {
-		if before, err = d.parseSchema(m.oldSchema); err != nil {
+		if before, err = d.parseSchema(m.oldSchema, r); err != nil {
 			return err
 		}
 	}
 	if !isNil(m.schema) {
-		if after, err = d.parseSchema(m.schema); err != nil {
+		if after, err = d.parseSchema(m.schema, r); err != nil {
 			return err
 		}
 	}
@@ -200,7 +206,7 @@ func (d *simpleDecoder) ddl(e *codec.Event, m *simpleMessage, offset int64, out 
 		d.learn(after, afterDDL)
 	}
 	d.stamp(e, ts)
-	return d.deliver(e, offset, out)
+	return d.deliver(e, r.Offset, out)
 }
 
 func (d *simpleDecoder) row(e *codec.Event, m *simpleMessage, r *codec.Record, out *codec.Output) error {
@@ -238,6 +244,7 @@ func (d *simpleDecoder) row(e *codec.Event, m *simpleMessage, r *codec.Record, o
 			return err
 		}
 		warnOfRow(e, out)
+		out.AddParts(r.Offset, s.sentIn)
 		return out.Add(e)
 	}
 
@@ -325,6 +332,7 @@ func (d *simpleDecoder) Release(out *codec.Output) (released bool) {
 	for held := range d.backlog.step() {
 		if released = true; held.event != nil {
 			out.AddHeld(held.event, held.offset)
+			out.AddParts(held.offset, []codec.Record{d.recordOf(held.offset, held.time, held.event.Raw)})
 			continue
 		}
 		if held.lost() {
@@ -336,16 +344,22 @@ func (d *simpleDecoder) Release(out *codec.Output) (released bool) {
 			_ = m.set(name, value)
 		}
 		e := codec.Event{Op: rowOp(jsonscan.Text(m.kind)), Flags: held.flags, Size: len(held.message), Raw: held.message}
-		e.Source.Sequence, _ = timestamp(m.commit, "commitTs")
-		e.Source.Time = physical(e.Source.Sequence)
+		ts, _ := timestamp(m.commit, "commitTs")
+		setCommit(&e.Source, ts)
 		image, _ := m.images(e.Op)
 		d.fields, _ = splitRow(d.fields, image)
 		_ = d.setImages(&e, &m, held.schema.get(), out)
 		warnOfRow(&e, out)
 		out.AddHeld(&e, held.offset)
+		out.AddParts(held.offset, append(slices.Clip(held.schema.get().sentIn), d.recordOf(held.offset, held.time, held.message)))
 	}
 	clear(d.fields)
 	return released
+}
+
+// recordOf makes the record of a held message again. Simple's records have no key.
+func (d *simpleDecoder) recordOf(offset int64, at time.Time, message []byte) codec.Record {
+	return codec.Record{Topic: d.topic, Partition: d.partition, Offset: offset, Time: at, Value: d.inflater.deflate(message)}
 }
 
 // Held implements [codec.Holder].

@@ -126,7 +126,7 @@ func (s *simpleSchema) named(table codec.Name) *schema {
 	if s.alias == nil || s.alias.table != table {
 		l := *s.layout
 		l.table = table
-		s.alias = &schema{layout: &l, id: schemaID(s.digest, table), keys: s.keys}
+		s.alias = &schema{layout: &l, id: schemaID(s.digest, table), keys: s.keys, sentIn: s.sentIn}
 	}
 	return s.alias
 }

@@ -23,7 +23,8 @@ type simpleSchema struct {
 // maxLabels is the most that an ENUM can have.
 const maxLabels = 65535
 
-func (d *simpleDecoder) parseSchema(object []byte) (*simpleSchema, error) {
+// parseSchema reads a schema that came in r.
+func (d *simpleDecoder) parseSchema(object []byte, r *codec.Record) (*simpleSchema, error) {
 	version, ok := jsonscan.ParseUint(jsonscan.Member(object, "version"))
 	if !ok {
 		return nil, errors.New("the table schema is missing, or has no version")
@@ -52,11 +53,11 @@ func (d *simpleDecoder) parseSchema(object []byte) (*simpleSchema, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.bytes += labelBytes
+	l.bytes += labelBytes + len(r.Value)
 	tableID, _ := jsonscan.ParseUint(jsonscan.Member(object, "tableID"))
 	sum := sha256.Sum256(slices.Concat(jsonscan.Member(object, "columns"), jsonscan.Member(object, "indexes")))
 	return &simpleSchema{
-		schema:   schema{layout: l, id: schemaID(string(sum[:]), l.table), keys: len(keys)},
+		schema:   schema{layout: l, id: schemaID(string(sum[:]), l.table), keys: len(keys), sentIn: []codec.Record{r.Clone()}},
 		identity: identity{l.table, tableID, version},
 		digest:   string(sum[:]),
 	}, nil

@@ -150,7 +150,7 @@ const (
 
 // giveUp returns the error that takes the rows of these promises out of the backlog, or nil if there
 // are none. The first must be waiting. The rows are not read by a newer schema, which could give wrong values.
-func (b *backlog) giveUp(promises []*promise, why string, at *codec.Record) error {
+func (d *simpleDecoder) giveUp(promises []*promise, why string) error {
 	if len(promises) == 0 {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (b *backlog) giveUp(promises []*promise, why string, at *codec.Record) erro
 		for ; p.waiting() && size < giveUpBytes; p.blocks = p.blocks[1:] {
 			for e := range p.blocks[0].entries() {
 				if e.schema.awaited == p {
-					r := codec.Record{Topic: at.Topic, Partition: at.Partition, Offset: e.offset, Time: e.time, Value: bytes.Clone(e.message)}
+					r := d.recordOf(e.offset, e.time, bytes.Clone(e.message))
 					records, size, p.lostBelow = append(records, r), size+len(e.message), e.offset+1
 				}
 			}

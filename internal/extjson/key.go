@@ -12,6 +12,7 @@ import (
 
 // AppendKey appends bytes that are equal exactly when MongoDB takes the values
 // as equal: numbers compare by value whatever their type, and member order counts.
+// [AppendCanonical] uses it for rare types, so those bytes must never change.
 func AppendKey(dst, value []byte) []byte {
 	var t Token
 	// A loop and not recursion, which would move the caller's buffer to the heap.
@@ -39,7 +40,8 @@ func AppendKey(dst, value []byte) []byte {
 	return dst
 }
 
-func (t *Token) appendKey(dst []byte) []byte {
+// normalize gives equal values one type.
+func (t *Token) normalize() {
 	if t.Type == bson.TypeDecimal128 {
 		t.reduceDecimal()
 	}
@@ -52,6 +54,11 @@ func (t *Token) appendKey(dst []byte) []byte {
 		if n, ok := wholeNumber(t.Float); ok {
 			t.Type, t.Int = bson.TypeInt64, n
 		}
+	}
+}
+
+func (t *Token) appendKey(dst []byte) []byte {
+	switch t.normalize(); t.Type {
 	case bson.TypeDecimal128:
 		return append(binary.AppendUvarint(append(dst, byte(t.Type)), uint64(len(t.Text))), t.Text...)
 	case bson.TypeRegex:

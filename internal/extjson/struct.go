@@ -24,12 +24,25 @@ type field struct {
 	name  string
 	index []int // longer than one inside an inline struct
 	plan  *plan
+
+	// For Fit.
+	goName   string
+	typ      reflect.Type
+	optional bool
 }
 
 func (ps planner) structure(t reflect.Type) filler {
+	l, err := ps.layout(t)
+	if err != nil {
+		return func(*decoder, reflect.Value) error { return err }
+	}
+	return l.fill
+}
+
+func (ps planner) layout(t reflect.Type) (*layout, error) {
 	l := &layout{byName: map[string]int{}}
 	if err := ps.addFields(l, t, nil, []reflect.Type{t}); err != nil {
-		return func(*decoder, reflect.Value) error { return err }
+		return nil, err
 	}
 	// The shallowest field of a name hides the others.
 	all := l.fields
@@ -40,10 +53,10 @@ func (ps planner) structure(t reflect.Type) filler {
 			l.byName[f.name] = len(l.fields)
 			l.fields = append(l.fields, f)
 		} else if len(l.fields[at].index) == len(f.index) {
-			return func(*decoder, reflect.Value) error { return fmt.Errorf("%s has two fields named %q", t, f.name) }
+			return nil, fmt.Errorf("%s has two fields named %q", t, f.name)
 		}
 	}
-	return l.fill
+	return l, nil
 }
 
 func (ps planner) addFields(l *layout, t reflect.Type, index []int, within []reflect.Type) error {
@@ -59,7 +72,10 @@ func (ps planner) addFields(l *layout, t reflect.Type, index []int, within []ref
 		if tag == "-" || !sf.IsExported() && (!inline || !sf.Anonymous || sf.Type.Kind() != reflect.Struct) {
 			continue
 		}
-		f := field{name: cmp.Or(options[0], strings.ToLower(sf.Name)), index: slices.Concat(index, sf.Index)}
+		f := field{
+			name: cmp.Or(options[0], strings.ToLower(sf.Name)), index: slices.Concat(index, sf.Index),
+			goName: sf.Name, typ: sf.Type, optional: slices.Contains(options, "omitempty"),
+		}
 		inner := sf.Type
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()

@@ -118,5 +118,6 @@ func (s *Stream) accept(m *Message, token string, r *codec.Record, out *codec.Ou
 	if m, err = s.Parse(merged); err == nil {
 		outcome, err = s.deliver(m, token, out)
 	}
+	out.AddParts(r.Offset, parts)
 	return outcome, giveUp(parts, err)
 }

@@ -44,6 +44,7 @@ func (s *Stream) deliver(m *Message, token string, out *codec.Output) (Outcome, 
 	if m.OperationType != nil {
 		e.Source.Position = token
 		s.source.read(m, &e.Source)
+		e.Source.Order = orderOf(token)
 	}
 	if err := out.Add(&e); err != nil {
 		return Outcome{}, err

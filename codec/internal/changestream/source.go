@@ -98,3 +98,46 @@ func (m *Message) Clock() (at time.Time, sequence uint64) {
 	}
 	return at, sequence
 }
+
+// orderOf returns a resume token's clusterTime and its index in the transaction. It
+// returns zero for any token but those of MongoDB 4.0.7 and later, which begin so:
+//
+//	82, the time in 8 bytes, the token's version, its type, the index
+func orderOf(token string) [2]uint64 {
+	const timeEnd = 2 + 16
+	if len(token) < timeEnd || token[:2] != "82" {
+		return [2]uint64{}
+	}
+	at, err := strconv.ParseUint(token[2:timeEnd], 16, 64)
+	version, rest := cutNumber(token[timeEnd:])
+	kind, rest := cutNumber(rest)
+	index, _ := cutNumber(rest)
+	if err != nil || version != 1 && version != 2 || kind != eventToken || index < 0 {
+		return [2]uint64{}
+	}
+	return [2]uint64{at, uint64(index)}
+}
+
+// eventToken is the type of a token that names an event, and not just a time.
+const eventToken = 128
+
+// cutNumber reads a number as MongoDB's KeyString spells it in hex: 29 for zero, or else
+// 2A plus a length, and then twice the number in that many bytes. It gives -1 for anything else.
+func cutNumber(text string) (n int64, rest string) {
+	if len(text) < 2 {
+		return -1, ""
+	}
+	tag, _ := strconv.ParseUint(text[:2], 16, 8)
+	if tag == 0x29 {
+		return 0, text[2:]
+	}
+	end := 2 + 2*(int(tag)-0x2A)
+	if tag < 0x2B || tag > 0x32 || len(text) < end {
+		return -1, ""
+	}
+	twice, err := strconv.ParseUint(text[2:end], 16, 64)
+	if err != nil {
+		return -1, ""
+	}
+	return int64(twice >> 1), text[end:]
+}

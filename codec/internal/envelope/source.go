@@ -25,6 +25,7 @@ type fields struct {
 	millis, micros, nanos         []byte
 
 	txID, lsn            []byte // PostgreSQL; txID also Oracle
+	sequence             []byte // PostgreSQL
 	gtid, file, pos      []byte // MySQL, MariaDB
 	commitLSN, changeLSN []byte // SQL Server, Db2
 	scn                  []byte // Oracle
@@ -65,6 +66,8 @@ func (f *fields) slot(name []byte) *[]byte {
 		return &f.txID
 	case "lsn":
 		return &f.lsn
+	case "sequence":
+		return &f.sequence
 	case "gtid":
 		return &f.gtid
 	case "file":
@@ -108,7 +111,9 @@ func (f *fields) slot(name []byte) *[]byte {
 // read sets the event's Table and Source.
 func (s *source) read(block, transaction []byte, e *codec.Event) {
 	for name, raw := range jsonscan.Members(block) {
-		if slot := s.slot(name); slot != nil {
+		if slot := s.slot(name); slot == &s.sequence {
+			s.sequence = raw // with its escapes, to save a copy
+		} else if slot != nil {
 			*slot = jsonscan.Text(raw)
 			s.unions = s.unions || isUnionBranch(raw)
 		}
@@ -131,6 +136,24 @@ func (s *source) describe(e *codec.Event, transactionID []byte) {
 	e.Table = s.name
 	e.Source = codec.Source{Time: s.time(), Txn: s.txn, Shard: s.shard}
 	e.Source.Position, e.Source.Sequence = s.position(e.Source.Time)
+	if string(s.connector) == "postgresql" {
+		e.Source.Order = postgresOrder(s.sequence)
+	}
+}
+
+// postgresOrder reads ["the last commit's LSN","the change's"], of which the first may be null.
+//
+// The change's own LSN would nearly do, since a writer waits for the row's lock before it logs. But
+// an INSERT is logged before its key is checked, so its LSN can be below that of the DELETE
+// which freed the key. That transaction's commit is above both, and is known by then.
+func postgresOrder(sequence []byte) [2]uint64 {
+	first, second, _ := bytes.Cut(sequence, []byte(","))
+	lastCommit, _ := jsonscan.ParseUint(bytes.Trim(first, `[\" `))
+	lsn, ok := jsonscan.ParseUint(bytes.Trim(second, `]\" `))
+	if !ok {
+		return [2]uint64{}
+	}
+	return [2]uint64{max(lastCommit, lsn), lsn}
 }
 
 func reuse(last *string, text []byte) {
