@@ -57,9 +57,11 @@ type Mark struct {
 
 	// Only a commit has these. Stored reports that its sink keeps a position of its own.
 	// Drained is how far past Offset a run that was to stop at the log's end read and flushed.
-	Origin  Origin `json:"origin,omitzero"`
-	Stored  bool   `json:"stored,omitempty"`
-	Drained int64  `json:"drained,omitempty"`
+	// Skips are the offsets of records that an operator has said to pass over.
+	Origin  Origin  `json:"origin,omitzero"`
+	Stored  bool    `json:"stored,omitempty"`
+	Drained int64   `json:"drained,omitempty"`
+	Skips   []int64 `json:"skips,omitempty"`
 }
 
 // Restart returns where a restart from m begins: at m, or past a purge that was accepted.

@@ -1,6 +1,9 @@
 package codec
 
-import "fmt"
+import (
+	"encoding/binary"
+	"encoding/hex"
+)
 
 // Version orders the changes of one row, across partitions, replays and a producer's
 // resends. It is 33 hexadecimal digits, and a later change's is greater as bytes or as text.
@@ -19,14 +22,15 @@ func (v Version) Supersedes(stored Version) bool { return v == "" || v > stored 
 // promise an order, for a [Snapshot] row, for a delete that only a tombstone shows, and
 // for an Update with an OldKey, which changes two rows.
 func (e Event) Version() Version {
-	last := 1
+	last := byte('1')
 	switch {
 	case e.Source.Order == [2]uint64{}, e.Op == Update && !e.OldKey.IsZero():
 		return ""
 	case e.Op == Delete:
-		last = 0 // where a source sends one update as a delete and an insert, the delete comes first
+		last = '0' // where a source sends one update as a delete and an insert, the delete comes first
 	case e.Op != Insert && e.Op != Update && e.Op != Replace:
 		return ""
 	}
-	return Version(fmt.Sprintf("%016x%016x%d", e.Source.Order[0], e.Source.Order[1], last))
+	order := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(make([]byte, 0, 16), e.Source.Order[0]), e.Source.Order[1])
+	return Version(append(hex.AppendEncode(make([]byte, 0, 33), order), last))
 }

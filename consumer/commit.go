@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -83,6 +84,7 @@ func (s *commitSlot) Offer(m checkpoint.Mark) {
 	defer c.mu.Unlock()
 	if m.Offset > s.want.Offset {
 		m.Origin, m.Stored = s.origin, s.stored
+		m.Skips = slices.DeleteFunc(slices.Clone(s.want.Skips), func(offset int64) bool { return offset < m.Offset })
 		s.want, s.changed = m, true
 		c.owe(s)
 	}

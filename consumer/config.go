@@ -11,18 +11,28 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 )
 
-// Config describes a subscription. The first four fields are required, and the
-// zero value of every other is its default.
+// Config describes a subscription. It needs Brokers, Group, Format, and Topics or
+// TopicPattern. The zero value of every other field is its default.
 type Config struct {
-	Brokers []string // as host:port
+	Brokers []string // as host:port, which may follow PLAINTEXT:// or kafka://
 	Topics  []string
 	Group   string
 	Format  codec.Format
 
+	// TopicPattern is a regular expression, such as `shop\..*`. The topics whose whole
+	// name matches are read as well as Topics. Run finds a new one within about
+	// 10 s, and reads it from its beginning. If none matches, it waits.
+	TopicPattern string
+
 	// User and Password turn on SASL.
 	User     string
 	Password Secret
+	// Token turns on SASL with OAUTHBEARER, in their place. It is called for each new
+	// connection and each renewal of a login, concurrently, so it should cache its
+	// token. It has 10 s. Once Run has connected, a failure is retried.
+	Token func(context.Context) (Secret, error)
 	// Mechanism is SCRAM-SHA-512, which is the default, SCRAM-SHA-256 or PLAIN.
+	// With a Token it is OAUTHBEARER.
 	Mechanism string
 	// TLS turns on TLS. An empty tls.Config trusts the system's roots.
 	// For a broker that wants a client certificate, set its Certificates.
@@ -37,6 +47,10 @@ type Config struct {
 	// it waits until that member's commit shows the end. Short of that it
 	// returns [ErrEndNotReached].
 	UntilEnd bool
+	// Until makes [Tail] return at a place, as UntilEnd does at the end. With [At] it stops before
+	// the first record from that time on, and waits for a time that has not come. With
+	// [AtOffset] it stops after that record, or at the log's end if that comes first.
+	Until Start
 	// CheckpointEvery adds a checkpoint at this interval, at a stop, and where a
 	// partition first begins. A format without checkpoint messages needs it.
 	CheckpointEvery time.Duration
@@ -55,6 +69,7 @@ type Config struct {
 	// DeadLetter receives each record that cannot be decoded or is not understood, and
 	// each event whose [Each] or [Batches] function keeps failing. If it returns nil the
 	// run goes on, so it must store the letter durably first. It is called concurrently.
+	// [DeadLetterFile] returns such a hook.
 	//
 	// When every call fails, that is an outage and not the events' fault. After three
 	// letters with no success between them, the partition retries until a call
@@ -63,6 +78,9 @@ type Config struct {
 	// RetryFor is how long [Each] and [Batches] retry a failed call. Default 30 s;
 	// negative for no retries, or [Forever].
 	RetryFor time.Duration
+	// CallTimeout is the deadline on the context of each call of an [Each] or [Batches]
+	// function. A call that fails by it is retried like any other. Default: none.
+	CallTimeout time.Duration
 	// DropRepeats leaves out events that are flagged [codec.Repeat].
 	DropRepeats bool
 
@@ -103,6 +121,10 @@ type Config struct {
 	StopGrace time.Duration
 	// SessionTimeout is how long the group waits for a silent member. Default 45 s.
 	SessionTimeout time.Duration
+	// InstanceID makes this a static member, and must differ for each process of the group.
+	// One that restarts within SessionTimeout gets its partitions back with no rebalance.
+	// It does not leave the group at a stop, so they go unread until then.
+	InstanceID string
 	// KafkaOptions are passed to franz-go, such as [kgo.Rack] and [kgo.WithHooks].
 	// Those for fetch sizes, offsets and rebalancing have no effect or are refused.
 	KafkaOptions []kgo.Opt
@@ -129,15 +151,4 @@ type Retention struct {
 	TopicBytes     int64 // for all partitions together, as in DTS
 	// Tombstones says that the topic is compacted, and is its delete.retention.ms.
 	Tombstones time.Duration
-}
-
-// Letter is what [Config.DeadLetter] receives.
-type Letter struct {
-	// Record is the Kafka record. For an event that spanned several it is the
-	// last, and Event.Raw has the whole message.
-	Record codec.Record
-	// Event is the event that the handler failed on, or that is not understood. It is
-	// nil for a record that could not be decoded.
-	Event *codec.Event
-	Err   error
 }

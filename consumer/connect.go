@@ -7,9 +7,6 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
@@ -20,19 +17,6 @@ const (
 	// refusalGrace is how long it waits for a new topic or login to reach every broker.
 	refusalGrace = 3 * time.Second
 )
-
-func (c *Config) mechanism() sasl.Mechanism {
-	auth := scram.Auth{User: c.User, Pass: string(c.Password)}
-	switch c.Mechanism {
-	case "", "SCRAM-SHA-512":
-		return auth.AsSha512Mechanism()
-	case "SCRAM-SHA-256":
-		return auth.AsSha256Mechanism()
-	case "PLAIN":
-		return plain.Auth{User: auth.User, Pass: auth.Pass}.AsMechanism()
-	}
-	return nil
-}
 
 func (c *Config) clientOptions() []kgo.Opt {
 	opts := []kgo.Opt{
@@ -46,7 +30,7 @@ func (c *Config) clientOptions() []kgo.Opt {
 		kgo.RequestRetries(2),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*100*time.Millisecond, 2*time.Second) }),
 	}
-	if c.User != "" {
+	if c.logsIn() {
 		opts = append(opts, kgo.SASL(c.mechanism()))
 	}
 	if c.TLS != nil {
@@ -70,6 +54,9 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 		return nil, nil, err
 	}
 
+	matches, _ := c.topicMatcher() // prepare has checked it
+	client.Subscribe(c.Topics, matches)
+
 	var bounds map[kafka.Partition]kafka.Answer[kafka.Bounds]
 	var cause error
 	admitted := false // a broker has answered a question that needs a login
@@ -79,10 +66,13 @@ func (c *Config) connect(ctx context.Context, extra ...kgo.Opt) (*kafka.Client, 
 	err = retry(limited, func(ctx context.Context) error {
 		err := client.Refresh(ctx, c.Topics...)
 		if err == nil {
+			err = client.Discover(ctx)
+		}
+		if err == nil {
 			admitted = true
 			limited, cancel := context.WithTimeout(ctx, surveyTimeout)
 			defer cancel()
-			bounds = client.AllBounds(limited, client.Partitions(c.Topics...)...)
+			bounds = client.AllBounds(limited, client.Partitions(client.Topics()...)...)
 			err = noLeaderReached(bounds)
 		}
 		if err != nil && (cause == nil || ctx.Err() == nil) {

@@ -55,7 +55,7 @@ func withKind(err error) error {
 
 // looksMisconfigured reports a failure that a wrong topic, login or TLS setting would give.
 func looksMisconfigured(err error) bool {
-	return errors.Is(err, kerr.UnknownTopicOrPartition) || kafka.HungUp(err) || badTLS(err) || gotAlertInPlaintext(err)
+	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, errNoToken) || kafka.HungUp(err) || badTLS(err) || gotAlertInPlaintext(err)
 }
 
 func badTLS(err error) bool {
@@ -79,8 +79,10 @@ func gotAlertInPlaintext(err error) bool {
 func (c *Config) explainConnectError(ctx context.Context, client *kafka.Client, err error, admitted bool) error {
 	brokers := strings.Join(c.Brokers, ", ")
 	switch kind := refusalKind(err); {
+	case errors.Is(err, errNoToken):
+		return errorOfKind(ErrAuthentication, "cannot log in at %s: %w", brokers, err)
 	case errors.Is(kind, ErrAuthentication):
-		return errorOfKind(kind, "authentication as %q failed at %s; check the user, the password and the mechanism: %w", c.User, brokers, err)
+		return c.loginRefused(" at "+brokers, err)
 	case errors.Is(kind, ErrNotAuthorized):
 		return errorOfKind(kind, "not authorized at %s; check the topic's name, and that the user may describe and read it: %w", brokers, err)
 	case errors.Is(kind, ErrUnknownTopic):
@@ -103,9 +105,8 @@ func (c *Config) explainConnectError(ctx context.Context, client *kafka.Client, 
 		return errorOfKind(ErrTLS, "TLS with %s failed: it wants a client certificate that it trusts; check Config.TLS.Certificates: %w", brokers, err)
 	case finding == kafka.HandshakeFails || badTLS(err):
 		return errorOfKind(ErrTLS, "TLS with %s failed; check the certificates and versions, and whether the broker uses TLS: %w", brokers, err)
-	case finding == kafka.Answers && kafka.HungUp(err) && c.User != "":
-		return errorOfKind(ErrAuthentication, "authentication as %q failed: %s closed the connection; check the user, the password and the mechanism: %w",
-			c.User, brokers, err)
+	case finding == kafka.Answers && kafka.HungUp(err) && c.logsIn():
+		return c.loginRefused(": "+brokers+" closed the connection", err)
 	case finding == kafka.Answers && kafka.HungUp(err):
 		return errorOfKind(ErrAuthentication, "%s closed the connection; check whether it needs a user and password: %w", brokers, err)
 	}

@@ -42,7 +42,11 @@ func (c *Consumer) Run(ctx context.Context, h Handler) error {
 
 // Tail is like [Consumer.Run], but reads every partition from cfg.Start without
 // joining a group or committing, so it is safe beside production. It ignores cfg.Group.
+// With [AtOffset] as its Start or Until, it reads that partition alone.
 func Tail(ctx context.Context, cfg Config, h Handler) error {
+	if only, ok := cfg.onlyPartition(); ok {
+		cfg.Topics, cfg.TopicPattern = []string{only.Topic}, ""
+	}
 	prepared, err := cfg.prepare(asTail)
 	if err != nil {
 		return err

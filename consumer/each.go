@@ -34,6 +34,20 @@ func Batches(fn func(context.Context, []codec.Event) error) Handler {
 	}
 }
 
+// call runs the application's function once, within CallTimeout.
+func call[T codec.Event | []codec.Event](ctx context.Context, env *sinkEnv, fn func(context.Context, T) error, arg *T) error {
+	if env.callTimeout == 0 {
+		return fn(ctx, *arg)
+	}
+	limited, cancel := context.WithTimeout(ctx, env.callTimeout)
+	defer cancel()
+	err := fn(limited, *arg)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("the call outlasted CallTimeout (%v): %w", env.callTimeout, err)
+	}
+	return err
+}
+
 // unbuffered is the rest of a Sink whose writes are durable at once.
 type unbuffered struct{}
 
@@ -56,7 +70,7 @@ func (s *eachSink) Write(ctx context.Context, events []codec.Event) error {
 			return nil
 		}
 		e := &events[handled]
-		if err := env.resolve(ctx, e, err, func() error { return s.fn(ctx, *e) }); err != nil {
+		if err := env.resolve(ctx, e, err, func() error { return call(ctx, env, s.fn, e) }); err != nil {
 			return err
 		}
 		events = events[handled+1:]
@@ -75,7 +89,7 @@ func (s *eachSink) handle(ctx context.Context, env *sinkEnv, events []codec.Even
 		}
 		s.offset.Store(events[i].Pos.Offset)
 		failures := env.failures.Load()
-		if err := s.fn(ctx, events[i]); err != nil {
+		if err := call(ctx, env, s.fn, &events[i]); err != nil {
 			return err
 		}
 		*handled++
@@ -91,15 +105,16 @@ type batchSink struct {
 }
 
 func (s *batchSink) Write(ctx context.Context, events []codec.Event) error {
-	env, call := sinkEnvOf(ctx, s.single.env), func() error { return s.fn(ctx, events) }
+	env := sinkEnvOf(ctx, s.single.env)
+	try := func() error { return call(ctx, env, s.fn, &events) }
 	failures := env.failures.Load()
-	err := guard(call)
+	err := guard(try)
 	if err != nil && len(events) == 1 {
-		return env.resolve(ctx, &events[0], err, call)
+		return env.resolve(ctx, &events[0], err, try)
 	}
 	if err != nil && len(events) > 1 {
 		env.failing.Add(1)
-		err = env.retry(ctx, &events[0], err, call)
+		err = env.retry(ctx, &events[0], err, try)
 		env.failing.Add(-1)
 	}
 	switch {

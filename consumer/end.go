@@ -25,13 +25,15 @@ const (
 func (r *run) invalidate(ctx context.Context, dead *InvalidatedError) {
 	defer r.checkFinished()
 	r.mu.Lock()
-	first := r.invalidated == nil
+	first, hasEnds := r.invalidated == nil, r.ends != nil
 	r.invalidated = cmp.Or(r.invalidated, dead)
 	r.mu.Unlock()
-	if !first || r.cfg.UntilEnd {
-		return
+	if first && !hasEnds {
+		r.setEnds(r.client.AllBounds(ctx, r.client.Partitions(r.client.Topics()...)...))
 	}
-	ends := r.client.AllBounds(ctx, r.client.Partitions(r.cfg.Topics...)...)
+}
+
+func (r *run) setEnds(ends map[kafka.Partition]kafka.Answer[kafka.Bounds]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.ends = ends
@@ -61,7 +63,7 @@ func (r *run) fallShort(p Partition, why error) {
 func (r *run) checkFinished() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if others, done := r.leftToOthers(); done && (r.invalidated != nil || len(others) == 0) {
+	if others, done := r.leftToOthers(); done && (r.invalidated != nil || !r.grouped || len(others) == 0) {
 		r.finish()
 	}
 }
@@ -174,7 +176,7 @@ func (r *run) outcome() error {
 		return r.invalidated
 	case r.err != nil:
 		return r.err
-	case r.endErr == nil && r.cfg.UntilEnd && !r.finished:
+	case r.endErr == nil && r.cfg.hasEnd() && !r.finished:
 		return fmt.Errorf("%w: %w", ErrEndNotReached, r.caller.Err())
 	}
 	return r.endErr

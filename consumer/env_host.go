@@ -21,8 +21,7 @@ func (w workerHost) Notify(n pipeline.Notice) {
 	notice := w.id.notice(n.Kind, n.Offset, n.Text)
 	notice.Table, notice.Size, notice.Setting = n.Table, n.Size, n.Setting
 	if n.Loss != nil {
-		loss := w.dataLoss(n.Loss)
-		notice.Err, notice.Message = loss, loss.what()+"; going on, as AcceptDataLoss is set"
+		notice = w.dataLoss(n.Loss).accepted()
 	}
 	w.r.notices.raise(notice)
 }

@@ -1,14 +1,11 @@
 package consumer
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer/internal/monitor"
-	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 )
 
 // workerSink is the application, as a pipeline calls it. See [pipeline.Sink].
@@ -33,7 +30,11 @@ func (w workerSink) Flush() error {
 }
 
 func (w workerSink) DeadLetter(rec codec.Record, e *codec.Event, cause error) error {
-	return w.call("", func() error { return w.deadLetter(w.ctx, Letter{Record: rec, Event: e, Err: cause}) })
+	letter := Letter{Record: rec, Err: cause}
+	if e != nil {
+		letter = w.letterOf(e, cause)
+	}
+	return w.call("", func() error { return w.r.notices.deadLetter(w.ctx, w.id, letter) })
 }
 
 // call runs the application's code. It starts none once the partition is lost.
@@ -44,44 +45,11 @@ func (w *worker) call(doing string, fn func() error) error {
 	w.publish(monitor.InSink)
 	err := guard(fn)
 	w.publish(monitor.Decoding)
-	switch {
-	case err != nil && doing != "":
-		return &HandlerError{w.id, fmt.Errorf("%s: %w", doing, err)}
-	case err != nil:
-		return &HandlerError{w.id, err}
-	}
-	return nil
+	return handlerError(w.id, doing, err)
 }
 
-// The rest is also called by the adapters, during a Write and perhaps from several lanes.
-
-func (w *worker) retrying(e *codec.Event, err error, upTo time.Duration) {
-	limit := "for up to " + upTo.String()
-	if upTo == Forever {
-		limit = "until it succeeds"
-	}
-	n := w.id.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %s, and is retried %s", pipeline.Describe(e), limit))
-	n.Err = err
-	w.r.notices.raise(n)
-}
-
-func (w *worker) deadLetterEvent(ctx context.Context, e *codec.Event, err error) error {
-	return w.deadLetter(ctx, Letter{Record: w.pipe.RecordOf(e), Event: new(*e), Err: err})
-}
-
-func (w *worker) deadLetter(ctx context.Context, l Letter) error {
-	if err := guard(func() error { return w.cfg.DeadLetter(ctx, l) }); err != nil {
-		return fmt.Errorf("the dead-letter hook failed on offset %d: %w", l.Record.Offset, err)
-	}
-	what := "could not be decoded"
-	switch {
-	case errors.Is(l.Err, ErrUnknownRecord):
-		what = "is not understood"
-	case l.Event != nil:
-		what = "kept failing in the handler"
-	}
-	n := w.id.notice(DeadLettered, l.Record.Offset, fmt.Sprintf("offset %d %s, and went to the dead-letter hook", l.Record.Offset, what))
-	n.Err = l.Err
-	w.r.notices.raise(n)
-	return nil
+// letterOf is also called by the adapters, during a Write and perhaps from several lanes.
+func (w *worker) letterOf(e *codec.Event, cause error) Letter {
+	source := w.pipe.Source(e)
+	return Letter{Record: source.Record, Parts: source.Parts, Event: new(*e), Err: cause}
 }

@@ -21,8 +21,12 @@ var (
 	// ErrEndNotReached reports that a run under [Config.UntilEnd] stopped short. If
 	// its context ended, the error wraps that one's too.
 	ErrEndNotReached = errors.New("the end of the log was not reached")
-	// ErrGroupActive reports a [Seek] on a group that has live members.
+	// ErrGroupActive reports a [Seek] or a [Skip] on a group that has live members.
 	ErrGroupActive = errors.New("the group has live members")
+	// ErrUnknownGroup reports that [DescribeGroup] found no commit and no member.
+	ErrUnknownGroup = errors.New("unknown group")
+	// ErrFenced reports that another process has joined with this one's [Config.InstanceID].
+	ErrFenced = errors.New("another member has this instance id")
 
 	// errStopped ends work that a stop or a rebalance interrupted. It will be replayed.
 	errStopped = errors.New("the partition is stopping")
@@ -37,7 +41,7 @@ var (
 	// ErrTLS reports that only one side speaks TLS, or that one refused the other's
 	// certificate or version. See [Config.TLS].
 	ErrTLS = errors.New("TLS failed")
-	// ErrAuthentication reports that a broker refused the user, the password or
+	// ErrAuthentication reports that a broker refused the user, the password, the token or
 	// the mechanism, or closed the connection of a client that gave none.
 	ErrAuthentication = errors.New("authentication failed")
 	// ErrNotAuthorized reports that the user may not use a topic or the group. A
@@ -75,6 +79,11 @@ func (e *DataLossError) what() string {
 		return fmt.Sprintf("%v: %s", e.Partition, e.Detail)
 	}
 	return fmt.Sprintf("%v: offsets %d-%d were purged before they were read", e.Partition, e.First, e.Last)
+}
+
+// accepted returns the notice that takes the error's place under AcceptDataLoss.
+func (e *DataLossError) accepted() Notice {
+	return Notice{Kind: DataLoss, Partition: e.Partition, Offset: e.First, Err: e, Message: e.what() + "; going on, as AcceptDataLoss is set"}
 }
 
 // LogChangedError reports that a partition is not the log that the position
@@ -128,3 +137,14 @@ func (e *HandlerError) Error() string {
 }
 
 func (e *HandlerError) Unwrap() error { return e.Err }
+
+// handlerError returns nil for nil. What was being done may be empty.
+func handlerError(p Partition, doing string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case doing != "":
+		err = fmt.Errorf("%s: %w", doing, err)
+	}
+	return &HandlerError{p, err}
+}

@@ -19,7 +19,7 @@ func (c *Config) groupOptions() []kgo.Opt {
 	if c.AlignDDL {
 		balancer = oneOwner{balancer}
 	}
-	return []kgo.Opt{
+	opts := []kgo.Opt{
 		kgo.ConsumerGroup(c.Group),
 		kgo.Balancers(balancer),
 		kgo.DisableAutoCommit(),
@@ -29,6 +29,10 @@ func (c *Config) groupOptions() []kgo.Opt {
 			return map[string]map[int32]kgo.Offset{}, nil
 		}),
 	}
+	if c.InstanceID != "" {
+		opts = append(opts, kgo.InstanceID(c.InstanceID))
+	}
+	return opts
 }
 
 // groupCallbacks are never called concurrently.
@@ -58,15 +62,14 @@ func flatten(topics map[string][]int32) []Partition {
 }
 
 // join enters the group. Polling yields no records, only the group's errors.
-func (r *run) join() {
-	r.client.PauseFetchTopics(r.cfg.Topics...)
-	r.client.AddConsumeTopics(r.cfg.Topics...)
+func (r *run) join(topics []string) {
+	r.subscribe(topics)
 	for r.ctx.Err() == nil {
 		r.client.PollFetches(r.ctx).EachError(func(_ string, _ int32, err error) {
 			switch {
 			case r.ctx.Err() != nil:
 			case kafka.Fatal(err):
-				r.end(fmt.Errorf("cannot be a member of group %q: %w", r.cfg.Group, withKind(err)))
+				r.end(fmt.Errorf("cannot be a member of group %q: %w", r.cfg.Group, r.explainRefusal(err)))
 			default:
 				r.mu.Lock()
 				r.groupErr = err
@@ -79,7 +82,7 @@ func (r *run) join() {
 // assignAll takes every partition, for a run that has no group.
 func (r *run) assignAll() {
 	var all []Partition
-	for _, p := range r.client.Partitions(r.cfg.Topics...) {
+	for _, p := range r.tailed() {
 		all = append(all, Partition(p))
 	}
 	r.assign("", all)
@@ -88,7 +91,7 @@ func (r *run) assignAll() {
 // assignAdded takes the partitions that appear later, for a run that has no group.
 func (r *run) assignAdded() {
 	every(r.ctx, r.cfg.pollInterval(), func() {
-		_ = r.client.Refresh(r.ctx, r.cfg.Topics...) // a lasting failure shows as a stall
+		_ = r.client.Refresh(r.ctx, r.client.Topics()...) // a lasting failure shows as a stall
 		r.assignAll()
 	})
 }
@@ -117,7 +120,7 @@ func (r *run) assign(member string, added []Partition) {
 		r.member, r.reassigned, r.groupErr = true, time.Now(), nil
 	}
 	for _, id := range added {
-		if r.owned[id] != nil {
+		if r.owned[id] != nil || !r.client.Reads(id.Topic) { // a static member may be given what it read before
 			continue
 		}
 		p := r.newPartition(id, member)

@@ -51,10 +51,13 @@ func (r *run) watchStalls() {
 			r.reportStall(p.id, p.id.String()+": ", was, publicStall(stall))
 		}
 
+		membership := monitor.Membership{At: now}
+		if len(r.client.Topics()) == 0 {
+			membership.NoTopics = r.cfg.noTopicsText()
+		}
 		r.mu.Lock()
-		was, stall := r.stall, publicStall(monitor.DiagnoseMember(settings, monitor.Membership{
-			At: now, Member: r.member, Since: r.reassigned, GroupErr: r.groupErr, BrokerErr: r.brokerErr,
-		}))
+		membership.Member, membership.Since, membership.GroupErr, membership.BrokerErr = r.member, r.reassigned, r.groupErr, r.brokerErr
+		was, stall := r.stall, publicStall(monitor.DiagnoseMember(settings, membership))
 		r.stall = stall
 		r.mu.Unlock()
 		r.reportStall(Partition{}, "", was, stall)
@@ -85,7 +88,7 @@ func (r *run) watchLogs() {
 			return
 		}
 		last = time.Now()
-		err := r.client.Refresh(r.ctx, r.cfg.Topics...)
+		err := r.client.Refresh(r.ctx, r.client.Topics()...)
 		r.mu.Lock()
 		r.brokerErr = err
 		r.mu.Unlock()

@@ -45,6 +45,7 @@ const (
 	Recovered        codec.NoticeKind = "recovered"         // a stall is over
 	Retrying         codec.NoticeKind = "retrying"          // a handler failed and is tried again
 	DeadLettered     codec.NoticeKind = "dead-lettered"     // a record or an event went to DeadLetter
+	Skipped          codec.NoticeKind = "skipped"           // a record was passed over, as Skip asked
 	Interrupted      codec.NoticeKind = "interrupted"       // a partition ended without its last commit, and will replay
 	Transaction      codec.NoticeKind = "transaction"       // a transaction was resent, rolled back, or joined midway
 	UnalignedDDL     codec.NoticeKind = "unaligned-ddl"     // a DDL is in order only within its partition
@@ -98,7 +99,7 @@ func (n *notifier) offer(notice Notice, count bool) {
 	}
 	notice.Count = 1
 	switch state := n.seen[key]; {
-	case notice.Kind == DataLoss: // each names other offsets
+	case notice.Kind == DataLoss, notice.Kind == Skipped: // each names other offsets
 		n.send(notice)
 	case state == nil:
 		n.seen[key] = &noticeState{sent: time.Now()}

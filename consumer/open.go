@@ -58,10 +58,7 @@ func (w *worker) open() error {
 // openSink calls the handler, and returns the store inside its sink, if there is one.
 func (w *worker) openSink() (store *storedSink, err error) {
 	env := &w.sinkEnv
-	env.retryFor, env.whole, env.stopping, env.retrying, env.runStreak = w.cfg.RetryFor, w.cfg.WholeTransactions, w.stopping, w.retrying, &w.r.streak
-	if w.cfg.DeadLetter != nil {
-		env.deadLetter = w.deadLetterEvent
-	}
+	env.configure(w.stopping, w.r.notices, w.id, &w.r.streak, w.letterOf)
 	err = w.call("opening the sink", func() (err error) {
 		if w.sink, err = openSink(w.ctx, w.r.handler, w.id); err != nil {
 			return err

@@ -71,7 +71,7 @@ type firstStart struct {
 	refusal error
 }
 
-func newFirstStart(cfg *Config, grouped bool, began time.Time, logs map[kafka.Partition]kafka.Answer[kafka.Bounds]) firstStart {
+func newFirstStart(cfg *Config, topics []string, grouped bool, began time.Time, logs map[kafka.Partition]kafka.Answer[kafka.Bounds]) firstStart {
 	all := slices.SortedFunc(maps.Keys(logs), func(a, b kafka.Partition) int { return Partition(a).compare(Partition(b)) })
 	purged := slices.IndexFunc(all, func(p kafka.Partition) bool { return logs[p].Err == nil && logs[p].Value.Start > 0 })
 	f := firstStart{ends: map[string][]int64{}}
@@ -83,7 +83,7 @@ func newFirstStart(cfg *Config, grouped bool, began time.Time, logs map[kafka.Pa
 		}
 		f.ends[p.Topic] = append(f.ends[p.Topic], end)
 	}
-	f.origin = checkpoint.Origin{Began: pipeline.Millis(began), Purged: mayBePurged, Topics: topicsSum(cfg.Topics)}
+	f.origin = checkpoint.Origin{Began: pipeline.Millis(began), Purged: mayBePurged, Topics: topicsSum(topics)}
 	switch start := cfg.Start; {
 	case start.mode == startLatest, start.mode == startAt && start.at.After(began):
 		f.origin.Start = checkpoint.StartLatest
@@ -140,7 +140,7 @@ func (w *worker) groupOrigin() (checkpoint.Origin, error) {
 	switch {
 	case committed:
 		return own, nil
-	case w.cfg.Start.mode == startNowhere:
+	case w.cfg.Start.mode == startNowhere && (len(marks) == 0 || slices.Contains(w.cfg.Topics, w.id.Topic)):
 		return own, fmt.Errorf("%v: %w; if that is expected, choose a place with seek or Config.Start", w.id, ErrNoCommit)
 	case len(marks) == 0:
 		return now, r.first.refusal
@@ -160,6 +160,13 @@ func (w *worker) firstMark(origin checkpoint.Origin) (mark checkpoint.Mark, isCh
 		return mark, false, err
 	}
 	mark = checkpoint.Mark{TopicID: r.client.Topic(w.id.Topic).HexID(), Epoch: log.KnownEpoch(), Fresh: true}
+	if start := w.cfg.Start; start.mode == startOffset {
+		if start.offset > log.Written {
+			return mark, false, fmt.Errorf("%v: there is no offset %d; the log ends before %d", w.id, start.offset, log.Written)
+		}
+		mark.Offset, mark.Excused = start.offset, checkpoint.Excused{Holes: log.End, Since: pipeline.Millis(time.Now())}
+		return mark, false, nil
+	}
 	timed := w.cfg.CheckpointEvery > 0
 	if w.id.ID >= origin.Partitions {
 		mark.Seen = max(origin.Began, 1) // this is no first read: it may delete rows that other partitions delivered

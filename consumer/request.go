@@ -29,6 +29,9 @@ func (c *Config) retryForAWhile(ctx context.Context, request func(context.Contex
 	if ctx.Err() == nil {
 		cause = withKind(cause)
 	}
+	if c.Group == "" {
+		return cause
+	}
 	return fmt.Errorf("group %q: %w", c.Group, cause)
 }
 

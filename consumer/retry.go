@@ -138,3 +138,13 @@ func (env *sinkEnv) wait(ctx context.Context, d time.Duration) bool {
 	}
 	return false
 }
+
+func retryNotice(p Partition, e *codec.Event, err error, upTo time.Duration) Notice {
+	limit := "for up to " + upTo.String()
+	if upTo == Forever {
+		limit = "until it succeeds"
+	}
+	n := p.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %s, and is retried %s", pipeline.Describe(e), limit))
+	n.Err = err
+	return n
+}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/milepost-cdc/milepost/internal/kafka"
@@ -18,6 +19,8 @@ import (
 
 // shutdownTimeout bounds each wait at a stop: for the last commit, for leaving the group, and for a cancelled call.
 const shutdownTimeout = 5 * time.Second
+
+var errNilHandler = errors.New("the handler is nil; use one such as consumer.Each")
 
 // run is one call of Run or Tail.
 type run struct {
@@ -75,7 +78,7 @@ func newRun(ctx context.Context, cfg *Config, h Handler, grouped bool) *run {
 func (r *run) run() error {
 	defer r.cancel()
 	if r.handler == nil {
-		return errors.New("the handler is nil; use one such as consumer.Each")
+		return errNilHandler
 	}
 	var extra []kgo.Opt
 	if r.grouped {
@@ -88,18 +91,28 @@ func (r *run) run() error {
 		}
 		return err
 	}
-	r.client, r.atStart, r.first = client, bounds, newFirstStart(r.cfg, r.grouped, r.began, bounds)
+	if err := r.checkTopics(client); err != nil {
+		client.Close()
+		return err
+	}
+	topics := client.Topics()
+	r.client, r.atStart, r.first = client, bounds, newFirstStart(r.cfg, topics, r.grouped, r.began, bounds)
 	r.fetcher, r.settings, r.committer = client.Fetch(r.cfg.BufferBytes), newTopicSettings(r.cfg, client), newCommitter(r)
 	r.surveyor = newSurveyor(r.cfg, client, r.settings)
 	r.surveyor.noteAll(bounds)
-	if r.cfg.UntilEnd {
-		r.ends = bounds
-	}
 
 	var wg sync.WaitGroup
+	switch {
+	case r.untilIsAhead():
+		wg.Go(r.awaitUntil)
+	case r.cfg.Until != Start{}:
+		r.findEnds()
+	case r.cfg.UntilEnd:
+		r.ends = bounds
+	}
 	committing, stopCommitting := context.WithCancel(context.Background())
 	if r.grouped {
-		wg.Go(r.join)
+		wg.Go(func() { r.join(topics) })
 		wg.Go(func() { r.committer.run(committing) })
 	} else {
 		r.assignAll()
@@ -107,6 +120,12 @@ func (r *run) run() error {
 	}
 	if r.grouped && r.cfg.UntilEnd {
 		wg.Go(r.awaitOthers)
+	}
+	if r.grouped && client.InstanceID() != "" {
+		wg.Go(r.checkStaticAssignment)
+	}
+	if r.cfg.TopicPattern != "" && !r.cfg.UntilEnd {
+		wg.Go(func() { r.discover(topics) })
 	}
 	wg.Go(func() { r.settings.keepFresh(r.ctx) })
 	wg.Go(r.watchStalls)
@@ -128,6 +147,17 @@ func (r *run) run() error {
 	wg.Wait()
 	r.notices.release(time.Now())
 	return r.outcome()
+}
+
+// checkTopics fails if the run has nothing to read, and may not wait for it.
+func (r *run) checkTopics(client *kafka.Client) error {
+	if only, ok := r.cfg.onlyPartition(); ok {
+		return checkPartition(client, only)
+	}
+	if r.cfg.hasEnd() {
+		return r.cfg.needTopics(client)
+	}
+	return nil
 }
 
 // awaitCalls gives cancelled calls a moment to return, so that their sinks are closed.
@@ -171,10 +201,17 @@ func (r *run) logChanged() bool {
 // brokerError names a refusal that no retry will change.
 func (r *run) brokerError(p Partition, doing string, err error) error {
 	if kafka.Fatal(err) {
-		err = withKind(err)
+		err = r.explainRefusal(err)
 	}
 	if r.grouped {
 		return fmt.Errorf("%v: %s as group %q: %w", p, doing, r.cfg.Group, err)
 	}
 	return fmt.Errorf("%v: %s: %w", p, doing, err)
+}
+
+func (r *run) explainRefusal(err error) error {
+	if errors.Is(err, kerr.FencedInstanceID) {
+		return errorOfKind(ErrFenced, "another process has joined as %q; give each an InstanceID of its own: %w", r.client.InstanceID(), err)
+	}
+	return withKind(err)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/milepost-cdc/milepost/internal/kafka"
 )
 
-// Move is what a [Seek] does to one partition.
+// Move is what a [Seek] or a [Skip] does to one partition.
 type Move struct {
 	Partition Partition
 	// From is the present commit, or -1 if there is none. To is the new one.
@@ -39,6 +39,8 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 		return err
 	case to.mode == startNowhere:
 		return errors.New("ResumeOnly is no place to seek to")
+	case to.mode == startOffset:
+		return errors.New("an offset is no place to seek to, since a group moves only to a checkpoint")
 	case c.Format.NewDecoder == nil && to.mode != startEarliest && to.mode != startWhole:
 		return &ConfigError{"Format", "is not set, and is needed to find a checkpoint"}
 	}
@@ -48,19 +50,12 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 	}
 	defer client.Close()
 
-	all := client.Partitions(c.Topics...)
-	var commits map[kafka.Partition]kafka.Commit
-	if err := c.retryForAWhile(ctx, func(ctx context.Context) error {
-		// The broker checks again at the commit, so a refusal to describe the group is no risk.
-		members, err := client.Members(ctx, c.Group)
-		if members > 0 {
-			return backoff.Permanent(fmt.Errorf("%w (%d); stop them first", ErrGroupActive, members))
-		}
-		if err == nil || kafka.Fatal(err) {
-			commits, err = client.Commits(ctx, c.Group, all...)
-		}
+	if err := c.needTopics(client); err != nil {
 		return err
-	}); err != nil {
+	}
+	all := client.Partitions(client.Topics()...)
+	commits, err := c.idleCommits(ctx, client)
+	if err != nil {
 		return err
 	}
 
@@ -83,6 +78,30 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 	if !confirm(slices.Clone(plan)) {
 		return nil
 	}
+	return c.commitAsOutsider(ctx, client, commits)
+}
+
+// idleCommits returns the commits in the client's topics, unless the group has members.
+func (c *Config) idleCommits(ctx context.Context, client *kafka.Client) (commits map[kafka.Partition]kafka.Commit, err error) {
+	err = c.retryForAWhile(ctx, func(ctx context.Context) error {
+		// The broker checks again at the commit, so a refusal to describe the group is no risk.
+		group, err := client.Group(ctx, c.Group)
+		if len(group.Members) > 0 {
+			advice := "stop them first"
+			if slices.ContainsFunc(group.Members, func(m kafka.GroupMember) bool { return m.InstanceID != "" }) {
+				advice += ", and wait out the session timeout of the static ones"
+			}
+			return backoff.Permanent(fmt.Errorf("%w (%d); %s", ErrGroupActive, len(group.Members), advice))
+		}
+		if err == nil || kafka.Fatal(err) {
+			commits, err = client.Commits(ctx, c.Group, client.Partitions(client.Topics()...)...)
+		}
+		return err
+	})
+	return commits, err
+}
+
+func (c *Config) commitAsOutsider(ctx context.Context, client *kafka.Client, commits map[kafka.Partition]kafka.Commit) error {
 	return c.retryForAWhile(ctx, func(ctx context.Context) error {
 		for p, err := range client.Commit(ctx, c.Group, kafka.Outsider, commits) {
 			if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
@@ -94,14 +113,19 @@ func Seek(ctx context.Context, cfg Config, to Start, confirm func([]Move) bool) 
 	})
 }
 
-func (c *Config) planMove(ctx context.Context, client *kafka.Client, p Partition, commit int64, to Start) (Move, checkpoint.Mark, error) {
-	var log kafka.Bounds
-	if err := c.retryForAWhile(ctx, func(ctx context.Context) (err error) {
+func (c *Config) boundsOf(ctx context.Context, client *kafka.Client, p Partition) (log kafka.Bounds, err error) {
+	err = c.retryForAWhile(ctx, func(ctx context.Context) (err error) {
 		if log, err = client.Bounds(ctx, kafka.Partition(p)); err != nil {
 			return fmt.Errorf("%v: %w", p, err)
 		}
 		return nil
-	}); err != nil {
+	})
+	return log, err
+}
+
+func (c *Config) planMove(ctx context.Context, client *kafka.Client, p Partition, commit int64, to Start) (Move, checkpoint.Mark, error) {
+	log, err := c.boundsOf(ctx, client, p)
+	if err != nil {
 		return Move{}, checkpoint.Mark{}, err
 	}
 	mark, _, err := c.locate(ctx, client, p, to, log)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ type topicSettings struct {
 	// answered is false until a request has ended in anything but a timeout.
 	answered   bool
 	completeAt time.Time // when an answer last covered every topic
+	covered    []string  // the topics of that time
 }
 
 func newTopicSettings(cfg *Config, client *kafka.Client) *topicSettings {
@@ -41,13 +43,14 @@ func (t *topicSettings) keepFresh(ctx context.Context) {
 
 // refresh asks for all topics' settings, unless they are fresh.
 func (t *topicSettings) refresh(ctx context.Context) {
+	topics := t.client.Topics()
 	t.mu.Lock()
-	fresh := time.Since(t.completeAt) < settingsLifetime
+	fresh := time.Since(t.completeAt) < settingsLifetime && slices.Equal(topics, t.covered)
 	t.mu.Unlock()
-	if fresh {
+	if fresh || len(topics) == 0 {
 		return
 	}
-	retentions, err := t.client.Retentions(ctx, t.cfg.Topics...)
+	retentions, err := t.client.Retentions(ctx, topics...)
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || ctx.Err() != nil {
 		return
 	}
@@ -55,8 +58,8 @@ func (t *topicSettings) refresh(ctx context.Context) {
 	defer t.mu.Unlock()
 	maps.Copy(t.retentions, retentions)
 	t.answered = true
-	if len(retentions) == len(t.cfg.Topics) {
-		t.completeAt = time.Now()
+	if len(retentions) == len(topics) {
+		t.completeAt, t.covered = time.Now(), topics
 	}
 }
 

@@ -42,11 +42,12 @@ type Sink interface {
 // travels in the context of every call. An adapter that is given another context
 // falls back to defaults that end the run, so nothing is lost that way.
 type sinkEnv struct {
-	retryFor   time.Duration
-	whole      bool
-	stopping   context.Context
-	retrying   func(e *codec.Event, err error, upTo time.Duration)
-	deadLetter func(context.Context, *codec.Event, error) error // nil without the hook
+	retryFor    time.Duration
+	callTimeout time.Duration // zero for none
+	whole       bool
+	stopping    context.Context
+	retrying    func(e *codec.Event, err error, upTo time.Duration)
+	deadLetter  func(context.Context, *codec.Event, error) error // nil without the hook
 
 	streak    streak
 	runStreak *streak // shared by all partitions
@@ -59,8 +60,21 @@ type sinkEnv struct {
 	lanes    atomic.Pointer[laneSink]
 
 	// These serve only to refuse a Store that would not be saved.
-	opened atomic.Bool  // the handler has returned
-	stores atomic.Int32 // how many are open
+	opened    atomic.Bool  // the handler has returned
+	stores    atomic.Int32 // how many are open
+	replaying bool         // the events come from a file
+}
+
+// configure sets env up for a partition, by the notifier's Config.
+func (env *sinkEnv) configure(stopping context.Context, notices *notifier, p Partition, runStreak *streak, letterOf func(*codec.Event, error) Letter) {
+	cfg := notices.cfg
+	env.retryFor, env.callTimeout, env.whole, env.stopping, env.runStreak = cfg.RetryFor, cfg.CallTimeout, cfg.WholeTransactions, stopping, runStreak
+	env.retrying = func(e *codec.Event, err error, upTo time.Duration) { notices.raise(retryNotice(p, e, err, upTo)) }
+	if cfg.DeadLetter != nil {
+		env.deadLetter = func(ctx context.Context, e *codec.Event, err error) error {
+			return notices.deadLetter(ctx, p, letterOf(e, err))
+		}
+	}
 }
 
 type sinkEnvKey struct{}

@@ -21,6 +21,7 @@ const (
 	BrokerSlow        Cause = "broker-slow"        // records are in the log, and fetches do not bring them
 	OpenTransaction   Cause = "open-transaction"   // a Kafka transaction holds back what follows its start
 	NotInGroup        Cause = "not-in-group"       // brokers answer, but the group gives no assignment
+	NoTopics          Cause = "no-topics"          // no topic matches TopicPattern
 	CommitsFailing    Cause = "commits-failing"    // the broker refuses commits
 	ProducerStalled   Cause = "producer-stalled"   // the producer has stopped sending checkpoints
 	SourceFrozen      Cause = "source-frozen"      // checkpoints come, but their source time stands still

@@ -18,8 +18,10 @@ import (
 // fails with [ErrNoCommit] if that is purged, since its commits may have expired.
 // For [Tail] and [Seek] it is [Earliest].
 type Start struct {
-	mode startMode
-	at   time.Time
+	mode      startMode
+	at        time.Time
+	partition Partition
+	offset    int64
 }
 
 type startMode int
@@ -30,6 +32,7 @@ const (
 	startLatest
 	startAt
 	startNowhere
+	startOffset
 )
 
 // Earliest is the oldest record that the log still holds. Like [Latest], it also
@@ -43,8 +46,14 @@ func Latest() Start { return Start{mode: startLatest} }
 // [DataLossError] if what followed t may be purged, so it is safe to leave in a program.
 func At(t time.Time) Start { return Start{mode: startAt, at: t} }
 
+// AtOffset is one record's place. It is only for [Tail], which then reads that partition alone.
+func AtOffset(p Partition, offset int64) Start {
+	return Start{mode: startOffset, partition: p, offset: offset}
+}
+
 // ResumeOnly refuses to begin a topic that has no commit, with [ErrNoCommit]. Brokers
-// forget the commits of a group that has been empty for some days.
+// forget the commits of a group that has been empty for some days. Once the group has
+// a commit, a new topic that matches [Config.TopicPattern] is still read.
 func ResumeOnly() Start { return Start{mode: startNowhere} }
 
 // scanBytes is how much one step of a search through a log fetches.

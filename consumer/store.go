@@ -39,6 +39,9 @@ type Wrapper interface {
 func Stored(open func(context.Context, Partition) (store Store, position []byte, err error)) Handler {
 	return func(ctx context.Context, p Partition) (Sink, error) {
 		env := sinkEnvOf(ctx, nil)
+		if env.replaying {
+			return nil, errStoredReplay
+		}
 		if env.opened.Load() {
 			return nil, errLateStore
 		}
@@ -60,6 +63,7 @@ var (
 	errSecondStore  = errors.New("the handler opened two Stores, and a partition resumes from one position; give each a group of its own")
 	errLateStore    = errors.New("a Stored handler was opened after its partition had begun, too late for its position to count; open it in the handler")
 	errStoredByKey  = errors.New("a Store cannot go inside ByKey: the lanes have no transaction in common to save one position in")
+	errStoredReplay = errors.New("a file has no position to save, so Replay cannot use a Stored handler; give it one that writes the events alone")
 	errUnsavedWrite = errors.New("the Store was to flush events that no Save followed; each sink around it must be a consumer.Wrapper that passes its events on before it passes Save on")
 )
 

@@ -40,7 +40,7 @@ func newSurveyor(cfg *Config, client *kafka.Client, settings *topicSettings) *su
 // of the topics' other partitions, which share a limit with these.
 func (s *surveyor) refreshBounds(ctx context.Context, partitions []kafka.Partition) map[kafka.Partition]kafka.Answer[kafka.Bounds] {
 	if time.Since(s.allBoundsAt) > allBoundsEvery {
-		partitions, s.allBoundsAt = s.client.Partitions(s.cfg.Topics...), time.Now()
+		partitions, s.allBoundsAt = s.client.Partitions(s.client.Topics()...), time.Now()
 	}
 	limited, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
@@ -74,7 +74,7 @@ func monitorBounds(log kafka.Bounds) monitor.Bounds {
 // refreshSizes asks for the size of each log that has a size limit, and has changed since it was last measured.
 func (s *surveyor) refreshSizes(ctx context.Context) {
 	topics := map[string]monitor.Topic{}
-	for _, name := range s.cfg.Topics {
+	for _, name := range s.client.Topics() {
 		topics[name] = s.topic(name)
 	}
 	s.mu.Lock()

@@ -2,9 +2,11 @@ package consumer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,16 +21,18 @@ import (
 type role int
 
 const (
-	asMember   role = iota // joins the group
-	asTail                 // reads without a group
-	asObserver             // looks at a group from outside
+	asMember    role = iota // joins the group
+	asTail                  // reads without a group
+	asObserver              // looks at a group from outside
+	asDescriber             // asks about a group, and no topic
+	asReplay                // reads a file
 )
 
 // prepare checks c, and returns a copy with its defaults filled in.
 func (c Config) prepare(as role) (*Config, error) {
 	c.Brokers, c.Topics, c.KafkaOptions = trimmed(c.Brokers), trimmed(c.Topics), slices.Clone(c.KafkaOptions)
-	c.Mechanism = strings.ToUpper(c.Mechanism)
-	for _, check := range []func(role) error{c.checkConnection, c.checkFormat, c.checkAmounts} {
+	c.Mechanism, c.TopicPattern, c.InstanceID = strings.ToUpper(c.Mechanism), strings.TrimSpace(c.TopicPattern), strings.TrimSpace(c.InstanceID)
+	for _, check := range []func(role) error{c.checkConnection, c.checkPlaces, c.checkFormat, c.checkAmounts} {
 		if err := check(as); err != nil {
 			return nil, err
 		}
@@ -42,6 +46,9 @@ func (c Config) prepare(as role) (*Config, error) {
 	c.HeldBytes = cmp.Or(c.HeldBytes, 256<<20)
 	c.BatchEvents = cmp.Or(c.BatchEvents, 1000)
 
+	if as == asReplay {
+		return &c, nil
+	}
 	opts := c.clientOptions()
 	if as == asMember {
 		opts = append(opts, c.groupOptions()...)
@@ -62,35 +69,56 @@ func trimmed(list []string) []string {
 	return out
 }
 
-func (c *Config) checkConnection(as role) error {
+// instanceID matches what Kafka accepts as one.
+var instanceID = regexp.MustCompile(`^[\w.-]{0,249}$`)
+
+func (c *Config) checkConnection(as role) (err error) {
+	if as == asReplay {
+		return nil
+	}
 	for i, addr := range c.Brokers {
 		// The address is not quoted, since a URL may hold a password.
-		_, port, err := net.SplitHostPort(addr)
-		if n, _ := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || strings.ContainsAny(addr, "/@, ") {
-			return &ConfigError{"Brokers", fmt.Sprintf("entry %d is not one host:port, such as localhost:9092", i+1)}
+		if c.Brokers[i], err = c.hostAndPort(addr); err != nil {
+			return &ConfigError{"Brokers", fmt.Sprintf("entry %d %v", i+1, err)}
 		}
 	}
 	switch {
 	case len(c.Brokers) == 0:
 		return &ConfigError{"Brokers", "is empty; give at least one host:port"}
-	case len(c.Topics) == 0:
-		return &ConfigError{"Topics", "is empty; name at least one"}
+	case len(c.Topics) == 0 && c.TopicPattern == "" && as != asDescriber:
+		return &ConfigError{"Topics", "is empty; name at least one, or set TopicPattern"}
 	case c.Group == "" && as != asTail:
 		return &ConfigError{"Group", "is empty; name the consumer group"}
-	case c.User != "" && c.Password == "":
-		return &ConfigError{"Password", "is empty, though a user is given"}
-	case c.User == "" && (c.Password != "" || c.Mechanism != ""):
-		return &ConfigError{"User", "is empty, though a password or a mechanism is given"}
-	case c.User != "" && c.mechanism() == nil:
-		return &ConfigError{"Mechanism", fmt.Sprintf("is %q; use SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN", c.Mechanism)}
+	case !instanceID.MatchString(c.InstanceID):
+		return &ConfigError{"InstanceID", "may hold only letters, digits, dots, hyphens and underscores, and at most 249"}
 	}
-	return nil
+	_, err = c.topicMatcher()
+	return cmp.Or(err, c.checkLogin())
+}
+
+// hostAndPort takes off the protocol that Kafka's own settings put before an address.
+// It fails on one that asks for more security than is set.
+func (c *Config) hostAndPort(addr string) (string, error) {
+	if protocol, rest, found := strings.Cut(addr, "://"); found {
+		switch protocol = strings.ToUpper(protocol); protocol {
+		case "KAFKA", "PLAINTEXT", "SASL_PLAINTEXT", "SSL", "SASL_SSL":
+			addr = strings.TrimSuffix(rest, "/")
+			if strings.HasSuffix(protocol, "SSL") && c.TLS == nil {
+				return "", fmt.Errorf("begins with %s://, so set Config.TLS", protocol)
+			}
+		}
+	}
+	_, port, err := net.SplitHostPort(addr)
+	if n, _ := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || strings.ContainsAny(addr, "/@, ") {
+		return "", errors.New("is not one host:port, such as localhost:9092")
+	}
+	return addr, nil
 }
 
 func (c *Config) checkFormat(as role) error {
 	f := &c.Format
 	if f.NewDecoder == nil {
-		if as == asObserver {
+		if as == asObserver || as == asDescriber {
 			return nil
 		}
 		return &ConfigError{"Format", "is not set; use one such as dts.MongoDB()"}
@@ -129,6 +157,7 @@ func (c *Config) checkAmounts(role) error {
 	}{
 		{"CheckpointEvery", c.CheckpointEvery, time.Millisecond},
 		{"StallAfter", c.StallAfter, time.Millisecond},
+		{"CallTimeout", c.CallTimeout, time.Millisecond},
 		{"StopGrace", c.StopGrace, time.Millisecond},
 		{"SessionTimeout", c.SessionTimeout, 100 * time.Millisecond},
 		{"RetryFor", max(c.RetryFor, 0), time.Millisecond},

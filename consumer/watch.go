@@ -58,12 +58,18 @@ func (s *surveyor) report(ctx context.Context) ([]PartitionStatus, error) {
 	var all []kafka.Partition
 	var commits map[kafka.Partition]kafka.Commit
 	if err := s.cfg.retryForAWhile(ctx, func(ctx context.Context) (err error) {
-		if err = s.client.Refresh(ctx, s.cfg.Topics...); err == nil {
-			all = s.client.Partitions(s.cfg.Topics...)
+		if err = s.client.Discover(ctx); err == nil {
+			err = s.client.Refresh(ctx, s.cfg.Topics...)
+		}
+		if err == nil {
+			all = s.client.Partitions(s.client.Topics()...)
 			commits, err = s.client.Commits(ctx, s.cfg.Group, all...)
 		}
 		return err
 	}); err != nil {
+		return nil, err
+	}
+	if err := s.cfg.needTopics(s.client); err != nil {
 		return nil, err
 	}
 	logs := s.refreshBounds(ctx, all)

@@ -41,4 +41,5 @@ check() {
 }
 
 check 23 ./consumer ./codec/dts
-check 39 ./consumer/... ./codec/... ./checkpoint ./ddl
+check 39 ./consumer ./consumer/consumertest ./consumer/prom ./codec/... ./checkpoint ./ddl
+check 49 ./consumer/... ./codec/... ./checkpoint ./ddl # with OpenTelemetry

@@ -24,10 +24,12 @@ type Line struct {
 type Letter struct {
 	// Part reports that the record is there only so that a later one can be decoded.
 	Part bool `json:"part,omitempty"`
+	// Parts is how many such lines, just before this one, are this letter's.
+	Parts int `json:"parts,omitempty"`
 	// Cause is the text of the error.
 	Cause string `json:"cause,omitempty"`
 	// Index says which of the record's events failed, and Table holds that one's database,
-	// schema and table. Both are missing for a record that could not be decoded.
+	// schema and table. Both are missing for a record that could not be decoded or understood.
 	Index *int32    `json:"index,omitempty"`
 	Table [3]string `json:"table,omitzero"`
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // FaultRun tests a sink of your own. It feeds a script to the real consumer
-// through crashes, replays and rebalances, and then has the final state checked.
+// through crashes, replays, a producer's resends and rebalances, and then has the final state checked.
 type FaultRun struct {
 	Format Format
 	// Script holds the messages of each partition. The run adds checkpoints.
@@ -26,6 +26,7 @@ type FaultRun struct {
 	Handler func() consumer.Handler
 	// Check compares what the sink stored with want: for each table, the rows that
 	// the script's inserts, updates and deletes leave, in the order of their keys' text.
+	// It is called at the script's end, and again once the whole script has been resent.
 	Check func(want map[string][]Row) error
 
 	// Seed chooses the faults. Zero picks one, which a failure prints. A seed
@@ -33,6 +34,12 @@ type FaultRun struct {
 	Seed uint64
 	// Faults is how many there are. Default 20.
 	Faults int
+	// FullDocuments keeps the document in each MongoDB [Update]. By default about half come
+	// as a [Patch], and always the last of a partition, since a producer need not look documents up.
+	FullDocuments bool
+	// NoResends leaves out the resends. A sink that counts or appends can survive those
+	// only by [codec.Event.Version] or [codec.Repeat], which some formats lack.
+	NoResends bool
 	// Configure may change each consumer's settings.
 	Configure func(*consumer.Config)
 }
@@ -49,6 +56,7 @@ func (f FaultRun) Run(ctx context.Context) error {
 	defer sub.Close()
 	f.Seed, f.Faults = cmp.Or(f.Seed, rand.Uint64N(1e9)+1), cmp.Or(f.Faults, 20)
 	t := &trial{FaultRun: f, sub: sub, cfg: sub.Config(), rand: rand.New(rand.NewPCG(f.Seed, 0))}
+	t.sent = make([][]kind, len(f.Script))
 	t.cfg.Logger = slog.New(slog.DiscardHandler)
 	if f.Configure != nil {
 		f.Configure(&t.cfg)
@@ -64,10 +72,17 @@ type trial struct {
 	sub  *Subscription
 	cfg  consumer.Config
 	rand *rand.Rand
+	sent [][]kind // of each partition's messages so far, but for resends
 }
 
 func (t *trial) run(ctx context.Context) error {
 	faults := []func(context.Context, int) error{t.crash, t.replay, t.rebalance, t.crash}
+	for p := range t.Script {
+		// No resend goes back over this, since DTS's first number would show a new task, and not a resend.
+		if err := t.sub.Send(int32(p), Checkpoint()); err != nil {
+			return err
+		}
+	}
 	for round := range t.Faults {
 		sent, err := t.send(round)
 		if err == nil {
@@ -77,10 +92,28 @@ func (t *trial) run(ctx context.Context) error {
 			return fmt.Errorf("at fault %d: %w", round+1, err)
 		}
 	}
+	if err := t.settle(ctx); err != nil || t.NoResends {
+		return err
+	}
+	// This comes after a check, since it would also repair what a sink had lost.
+	for p, sent := range t.sent {
+		if err := t.sub.Send(int32(p), Resend(len(sent))); err != nil {
+			return err
+		}
+	}
+	if err := t.settle(ctx); err != nil {
+		return fmt.Errorf("after the producer sent everything again: %w", err)
+	}
+	return nil
+}
+
+// settle reads all that was sent, and has the sink checked.
+func (t *trial) settle(ctx context.Context) error {
 	for p := range t.Script {
 		if err := t.sub.Send(int32(p), Checkpoint()); err != nil {
 			return err
 		}
+		t.sent[p] = append(t.sent[p], kindCheckpoint)
 	}
 	if err := t.toEnd(ctx, t.Handler()); err != nil {
 		return err
@@ -91,12 +124,24 @@ func (t *trial) run(ctx context.Context) error {
 // send produces a round's share of the script, and returns its length.
 func (t *trial) send(round int) (sent int, err error) {
 	for p, script := range t.Script {
-		share := script[len(script)*round/t.Faults : len(script)*(round+1)/t.Faults]
+		from, to := len(script)*round/t.Faults, len(script)*(round+1)/t.Faults
+		share := script[from:to]
 		var messages []Message
-		for _, m := range share {
+		for i, m := range share {
+			if m.kind == kindUpdate && t.Format == MongoDB && !t.FullDocuments {
+				m.partial = m.partial || t.rand.IntN(2) == 0 || !slices.ContainsFunc(script[from+i+1:], isUpdate)
+			}
 			if messages = append(messages, m); t.rand.IntN(max(len(share)/2, 3)) == 0 {
 				messages = append(messages, Checkpoint())
 			}
+		}
+		for _, m := range messages {
+			if m.kind != kindResend {
+				t.sent[p] = append(t.sent[p], m.kind)
+			}
+		}
+		if !t.NoResends && t.rand.IntN(4) == 0 {
+			messages = append(messages, resendOf(t.sent[p], t.rand.IntN(len(messages)+1)))
 		}
 		if err := t.sub.Send(int32(p), messages...); err != nil {
 			return 0, err
@@ -104,6 +149,21 @@ func (t *trial) send(round int) (sent int, err error) {
 		sent += len(share)
 	}
 	return sent, nil
+}
+
+func isUpdate(m Message) bool { return m.kind == kindUpdate }
+
+// resendOf goes back over at least n of the messages that were sent, to a place between transactions.
+func resendOf(sent []kind, n int) Message {
+	for i, k := range slices.Backward(sent[:max(len(sent)-n, 0)]) {
+		if k == kindBegin {
+			n = len(sent) - i
+		}
+		if k == kindBegin || k == kindCommit {
+			break
+		}
+	}
+	return Resend(n)
 }
 
 func (t *trial) toEnd(ctx context.Context, h consumer.Handler) error {
@@ -174,8 +234,8 @@ func finalRows(script [][]Message) map[string][]Row {
 			tables[m.table] = map[string]Row{}
 		}
 		key := func(r Row) string {
-			if name := r.keyName(); name != "" {
-				return fmt.Sprint(r[name])
+			if r != nil && len(m.keyNames(r)) > 0 {
+				return m.keyText(r)
 			}
 			return fmt.Sprintf("%09d", i)
 		}

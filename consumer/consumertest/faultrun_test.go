@@ -17,16 +17,18 @@ type ledger struct {
 	mu        sync.Mutex
 	balances  map[int64]int64
 	applied   int
+	versions  map[int64]codec.Version // nil unless the sink checks them
 	positions map[consumer.Partition][]byte
 }
 
 // buffered applies its events at Flush, with its position.
 type buffered struct {
-	db       *ledger
-	p        consumer.Partition
-	events   []codec.Event
-	position []byte
-	careless bool // Flush keeps the last event in memory
+	db        *ledger
+	p         consumer.Partition
+	events    []codec.Event
+	position  []byte
+	careless  bool // Flush keeps the last event in memory
+	noPatches bool // it passes over an update that has no document
 }
 
 func (b *buffered) Write(_ context.Context, events []codec.Event) error {
@@ -50,9 +52,21 @@ func (b *buffered) Flush(context.Context) error {
 		if err != nil {
 			return err
 		}
-		if b.db.applied++; e.Op == codec.Delete {
+		if b.db.versions != nil {
+			if !e.Version().Supersedes(b.db.versions[id]) {
+				continue
+			}
+			b.db.versions[id] = e.Version()
+		}
+		switch b.db.applied++; {
+		case e.Op == codec.Delete:
 			delete(b.db.balances, id)
-		} else if b.db.balances[id], err = e.After.Get("balance").Int64(); err != nil {
+		case !e.After.IsZero():
+			b.db.balances[id], err = e.After.Get("balance").Int64()
+		case !b.noPatches:
+			b.db.balances[id], err = e.Patch.Edits()[0].Value.Int64()
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -74,25 +88,37 @@ func TestFaultRunJudgesSinks(t *testing.T) {
 		script[id%2] = append(script[id%2], Begin(), Insert("bank.accounts", row(0)), Update("bank.accounts", row(0), row(1)), last, Commit())
 	}
 	for name, c := range map[string]struct {
-		format                  Format
-		stored, careless, exact bool
-		want                    string
+		format                                        Format
+		stored, careless, exact                       bool
+		noResends, noPatches, fullDocuments, versions bool
+		want                                          string
 	}{
 		"idempotent sink, MongoDB":        {format: MongoDB},
 		"idempotent sink, Avro":           {format: Avro},
-		"counter with positions, JSON":    {format: JSON, stored: true, exact: true},
-		"counter without positions":       {format: Protobuf, exact: true, want: "Seed 5: applied"},
+		"counter with positions, JSON":    {format: JSON, stored: true, exact: true, noResends: true},
+		"the same, under resends":         {format: JSON, stored: true, exact: true, want: "applied"},
+		"the same, with repeats dropped":  {format: Protobuf, stored: true, exact: true},
+		"counter with versions, MongoDB":  {format: MongoDB, versions: true, exact: true},
+		"counter with versions, Debezium": {format: Debezium, versions: true, exact: true},
+		"counter with versions, TiCDC":    {format: TiCDC, versions: true, exact: true},
+		"sink that ignores patches":       {format: MongoDB, noPatches: true, want: "Seed 5: balances"},
+		"the same, with documents":        {format: MongoDB, noPatches: true, fullDocuments: true},
+		"counter without positions":       {format: Protobuf, exact: true, noResends: true, want: "Seed 5: applied"},
 		"sink that does not really flush": {format: Protobuf, careless: true, want: "Seed 5: balances"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			db := &ledger{balances: map[int64]int64{}, positions: map[consumer.Partition][]byte{}}
+			if c.versions {
+				db.versions = map[int64]codec.Version{}
+			}
 			err := FaultRun{
-				Format: c.format, Script: script, Seed: 5, Faults: 8,
+				Format: c.format, Script: script, Seed: 5, Faults: 8, NoResends: c.noResends, FullDocuments: c.fullDocuments,
+				Configure: func(cfg *consumer.Config) { cfg.DropRepeats = c.stored },
 				Handler: func() consumer.Handler {
 					if !c.stored {
 						return func(_ context.Context, p consumer.Partition) (consumer.Sink, error) {
-							return struct{ consumer.Sink }{&buffered{db: db, p: p, careless: c.careless}}, nil // without its Save
+							return struct{ consumer.Sink }{&buffered{db: db, p: p, careless: c.careless, noPatches: c.noPatches}}, nil // without its Save
 						}
 					}
 					return consumer.Stored(func(_ context.Context, p consumer.Partition) (consumer.Store, []byte, error) {

@@ -10,8 +10,10 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 )
 
-func mongoEncoder() encoder {
-	var count uint32
+// tokenEnd follows the time in the resume token of an event that is first in its transaction.
+const tokenEnd = "2B022C0100296E04"
+
+func mongoEncoder(clock *uint64) encoder {
 	var txn, txns int64
 	return func(m Message) ([]codec.Record, error) {
 		switch m.kind {
@@ -27,13 +29,14 @@ func mongoEncoder() encoder {
 		if err != nil {
 			return nil, err
 		}
-		count++
+		*clock++
+		count := uint32(*clock)
 		event := append(bson.D{
 			{Key: "operationType", Value: operation},
 			{Key: "clusterTime", Value: bson.Timestamp{T: uint32(m.at.Unix()), I: count}},
 		}, members...)
 		if m.kind != kindCheckpoint {
-			event = append(bson.D{{Key: "_id", Value: bson.M{"_data": fmt.Sprintf("82%08X%08X", uint32(m.at.Unix()), count)}}}, event...)
+			event = append(bson.D{{Key: "_id", Value: bson.M{"_data": fmt.Sprintf("82%08X%08X"+tokenEnd, uint32(m.at.Unix()), count)}}}, event...)
 		}
 		if txn > 0 && m.kind <= kindDelete {
 			event = append(event, bson.E{Key: "txnNumber", Value: txn},
@@ -74,10 +77,14 @@ func mongoChange(m Message) (operation string, members bson.D, err error) {
 	if m.kind == kindDelete {
 		row = m.before
 	}
-	if row.keyName() != "_id" {
+	if _, ok := row["_id"]; !ok {
 		return "", nil, errors.New("the document has no _id")
 	}
-	add("documentKey", bson.D{{Key: "_id", Value: row["_id"]}})
+	var key bson.D
+	for _, name := range m.keyNames(row) {
+		key = append(key, bson.E{Key: name, Value: row[name]})
+	}
+	add("documentKey", key)
 	switch m.kind {
 	case kindDelete:
 		return "delete", members, nil
@@ -86,13 +93,15 @@ func mongoChange(m Message) (operation string, members bson.D, err error) {
 		return "insert", members, nil
 	}
 	add("updateDescription", difference(m.before, m.after))
-	add("fullDocument", row.document())
+	if !m.partial {
+		add("fullDocument", row.document())
+	}
 	return "update", members, nil
 }
 
 func (r Row) document() bson.D {
 	doc := bson.D{}
-	for _, name := range r.names() {
+	for _, name := range r.names(Message{}.keyNames(r)...) {
 		doc = append(doc, bson.E{Key: name, Value: r[name]})
 	}
 	return doc

@@ -8,15 +8,17 @@ import (
 	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 )
 
-func sqlEncoder(format dtswire.Format) encoder {
-	enc := dtswire.NewEncoder(format)
-	enc.PartSize = splitAt
-	return func(m Message) ([]codec.Record, error) {
-		wire, err := sqlMessage(m)
-		if err != nil {
-			return nil, err
+func dtsEncoder(format dtswire.Format) func(*uint64) encoder {
+	return func(*uint64) encoder {
+		enc := dtswire.NewEncoder(format)
+		enc.PartSize = splitAt
+		return func(m Message) ([]codec.Record, error) {
+			wire, err := sqlMessage(m)
+			if err != nil {
+				return nil, err
+			}
+			return enc.Encode(wire.At(m.at))
 		}
-		return enc.Encode(wire.At(m.at))
 	}
 }
 
@@ -31,6 +33,9 @@ func sqlMessage(m Message) (dtswire.Message, error) {
 	case kindSQL:
 		return dtswire.DDL(m.table, m.text), nil
 	case kindMongoDDL, kindInvalidate:
+		return dtswire.Message{}, errOtherSource
+	}
+	if m.partial {
 		return dtswire.Message{}, errOtherSource
 	}
 	table, err := sqlTable(m)
@@ -63,12 +68,12 @@ func sqlTable(m Message) (*dtswire.Table, error) {
 		}
 	}
 	table := &dtswire.Table{Database: database, Name: name}
-	for _, column := range sample.names() {
+	for _, column := range sample.names(m.keyNames(sample)...) {
 		typ := dtswire.TypeOf(sample[column])
 		if typ == "" {
 			return nil, fmt.Errorf("column %q is a %T, which no SQL type holds", column, sample[column])
 		}
-		table.Columns = append(table.Columns, dtswire.Column{Name: column, Type: typ, Key: column == sample.keyName()})
+		table.Columns = append(table.Columns, dtswire.Column{Name: column, Type: typ, Key: m.isKey(column)})
 	}
 	return table, nil
 }

@@ -1,12 +1,11 @@
-// Package consumertest runs a simulated Tencent DTS subscription on an in-process
-// broker, so that a handler can be tested through the real consumer with nothing
-// installed.
+// Package consumertest tests a handler against scripted change streams, with nothing installed.
 //
-// [Start] a [Subscription], [Subscription.Send] it messages such as [Insert] and
-// [Checkpoint], and consume it with [Subscription.Config]. [FaultRun] does the
-// same through crashes, replays and rebalances, and then checks your sink.
+// A script is a list of messages such as [Insert], [Patch], [Resend] and [Checkpoint].
+// [Events] turns one into events, with no broker. [Start] gives a [Subscription] on an
+// in-process broker, to read with the real consumer. [FaultRun] does that through crashes,
+// replays, resends and rebalances, and then checks your sink.
 //
-// The records follow Tencent's documentation. They are not captures of the service.
+// The records follow each producer's documentation. They are not captures.
 package consumertest
 
 import (
@@ -20,22 +19,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/internal/kafka"
-	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
-)
-
-// Format is a subscription's wire format.
-type Format int
-
-// The formats of DTS. All but the first are for a MySQL source.
-const (
-	MongoDB Format = iota
-	Protobuf
-	Avro
-	JSON
 )
 
 // Options describe a subscription. The zero value is a MongoDB one with one partition.
@@ -49,6 +34,7 @@ type Options struct {
 
 const (
 	group        = "test"
+	defaultTopic = "changes"
 	maxBatch     = 100 << 20
 	splitAt      = 1 << 20 // Protobuf messages are split above this size
 	brokerWithin = 30 * time.Second
@@ -57,34 +43,30 @@ const (
 // Subscription is a topic on a broker of its own. It is safe for concurrent use.
 type Subscription struct {
 	topic   string
-	format  codec.Format
+	format  Format
 	cluster *kfake.Cluster
 	client  *kafka.Client
 
-	mu       sync.Mutex
-	encoders []encoder // by partition
+	mu      sync.Mutex
+	streams []stream // by partition
 }
-
-// An encoder writes the records of one partition.
-type encoder func(Message) ([]codec.Record, error)
 
 // Start starts a broker on the loopback interface. Close the subscription to stop it.
 func Start(o Options) (*Subscription, error) {
-	if o.Format < MongoDB || o.Format > JSON || o.Partitions < 0 {
-		return nil, fmt.Errorf("consumertest: no subscription has format %d and %d partitions", o.Format, o.Partitions)
+	if err := o.Format.check(); err != nil {
+		return nil, err
 	}
-	s := &Subscription{topic: cmp.Or(o.Topic, "changes"), format: [...]codec.Format{dts.MongoDB(), dts.Protobuf(), dts.Avro(), dts.JSON()}[o.Format]}
+	if o.Partitions < 0 {
+		return nil, fmt.Errorf("consumertest: no subscription has %d partitions", o.Partitions)
+	}
+	s, clock := &Subscription{topic: cmp.Or(o.Topic, defaultTopic), format: o.Format}, new(uint64)
 	for range max(o.Partitions, 1) {
-		if o.Format == MongoDB {
-			s.encoders = append(s.encoders, mongoEncoder())
-		} else {
-			s.encoders = append(s.encoders, sqlEncoder([...]dtswire.Format{Protobuf: dtswire.Protobuf, Avro: dtswire.Avro, JSON: dtswire.JSON}[o.Format]))
-		}
+		s.streams = append(s.streams, stream{encode: formats[o.Format].encoder(clock)})
 	}
 	var err error
 	if s.cluster, err = kfake.NewCluster(
 		kfake.Ports(o.Port),
-		kfake.SeedTopics(int32(len(s.encoders)), s.topic),
+		kfake.SeedTopics(int32(len(s.streams)), s.topic),
 		kfake.GroupMinSessionTimeout(100*time.Millisecond),
 		kfake.BrokerConfigs(map[string]string{"message.max.bytes": strconv.Itoa(maxBatch)}),
 	); err != nil {
@@ -113,39 +95,35 @@ func (s *Subscription) Close() {
 // Config returns the settings that consume the subscription, with timeouts short
 // enough for a test. Set UntilEnd to make Run return once it has read everything.
 func (s *Subscription) Config() consumer.Config {
-	return consumer.Config{
-		Brokers: s.cluster.ListenAddrs(), Topics: []string{s.topic}, Group: group, Format: s.format,
+	cfg := consumer.Config{
+		Brokers: s.cluster.ListenAddrs(), Topics: []string{s.topic}, Group: group, Format: formats[s.format].decoder(),
 		RetryFor: 200 * time.Millisecond, SessionTimeout: 6 * time.Second,
 		KafkaOptions: []kgo.Opt{kgo.HeartbeatInterval(50 * time.Millisecond)},
 	}
+	if !cfg.Format.Checkpoints {
+		cfg.CheckpointEvery = 20 * time.Millisecond
+	}
+	return cfg
 }
 
 // Send appends messages to a partition. It adds no checkpoints by itself.
 func (s *Subscription) Send(partition int32, messages ...Message) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if partition < 0 || int(partition) >= len(s.encoders) {
+	if partition < 0 || int(partition) >= len(s.streams) {
 		return fmt.Errorf("consumertest: the subscription has no partition %d", partition)
 	}
+	encoded, err := s.streams[partition].records(messages)
+	if err != nil {
+		return err
+	}
 	var records []*kgo.Record
-	for i, m := range messages {
-		if m.at.IsZero() {
-			m.at = time.Now()
+	for _, e := range encoded {
+		r := &kgo.Record{Topic: s.topic, Partition: partition, Timestamp: e.Time, Key: e.Key, Value: e.Value}
+		for _, h := range e.Headers {
+			r.Headers = append(r.Headers, kgo.RecordHeader(h))
 		}
-		encoded := []codec.Record{{Value: m.raw}}
-		if m.kind != kindRaw {
-			var err error
-			if encoded, err = s.encoders[partition](m); err != nil {
-				return fmt.Errorf("consumertest: message %d: %w", i+1, err)
-			}
-		}
-		for _, e := range encoded {
-			r := &kgo.Record{Topic: s.topic, Partition: partition, Timestamp: m.at, Value: e.Value}
-			for _, h := range e.Headers {
-				r.Headers = append(r.Headers, kgo.RecordHeader(h))
-			}
-			records = append(records, r)
-		}
+		records = append(records, r)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), brokerWithin)
 	defer cancel()

@@ -16,7 +16,7 @@ type fixed consumer.Status
 
 func (f fixed) Status() consumer.Status { return consumer.Status(f) }
 
-var sample = NewCollector(fixed{Member: true, Partitions: []partition{
+var sample = NewCollector(fixed{Member: true, Partitions: []consumer.PartitionStatus{
 	{
 		Partition: consumer.Partition{Topic: "orders", ID: 3}, Committed: 5, Lag: 7, Commits: 2,
 		Forecast: consumer.Forecast{Risk: consumer.RiskWarning, TimeLeft: 40 * time.Minute, CatchUp: consumer.Never},

@@ -44,6 +44,10 @@ type Client struct {
 	mu       sync.Mutex
 	topics   map[string]Topic
 
+	named      []string
+	matches    func(topic string) bool
+	subscribed []string // guarded by mu
+
 	metadata  batcher[none, none, none]
 	commits   batcher[string, none, Commit]
 	bounds    batcher[int32, none, Bounds]

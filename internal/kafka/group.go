@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -38,6 +39,12 @@ type Member struct {
 
 // Outsider may commit only while the group has no members.
 var Outsider = Member{Generation: -1}
+
+// InstanceID is empty unless the client is a static member.
+func (c *Client) InstanceID() string {
+	id, _ := c.OptValue(kgo.InstanceID).(string)
+	return id
+}
 
 // Commits returns the group's commit for each partition.
 func (c *Client) Commits(ctx context.Context, group string, partitions ...Partition) (map[Partition]Commit, error) {
@@ -129,7 +136,7 @@ func (c *Client) Commit(ctx context.Context, group string, m Member, commits map
 func (c *Client) sendCommits(ctx context.Context, group string, m Member, commits map[Partition]Commit) map[Partition]error {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group, req.MemberID, req.Generation = group, m.ID, m.Generation
-	if id, _ := c.OptValue(kgo.InstanceID).(string); id != "" && m != Outsider {
+	if id := c.InstanceID(); id != "" && m != Outsider {
 		req.InstanceID = &id
 	}
 	names := map[[16]byte]string{} // the newest version answers by id alone
@@ -166,19 +173,54 @@ func (c *Client) sendCommits(ctx context.Context, group string, m Member, commit
 	return failed
 }
 
-// Members counts the group's live members.
-func (c *Client) Members(ctx context.Context, group string) (int, error) {
+// Group is what a coordinator knows of a group's live members.
+type Group struct {
+	Stable  bool // it is not rebalancing
+	Members []GroupMember
+}
+
+// GroupMember is a live member.
+type GroupMember struct {
+	ID, InstanceID, Host string
+	Topics               []string // that it asks for
+	Partitions           []Partition
+}
+
+// Group describes a group. One that does not exist has no members.
+func (c *Client) Group(ctx context.Context, name string) (Group, error) {
 	req := kmsg.NewPtrDescribeGroupsRequest()
-	req.Groups = []string{group}
+	req.Groups = []string{name}
 	resp, err := req.RequestWith(ctx, c)
 	if err != nil {
-		return 0, err
+		return Group{}, err
 	}
 	if len(resp.Groups) != 1 {
-		return 0, errNoAnswer
+		return Group{}, errNoAnswer
 	}
-	if err := kerr.ErrorForCode(resp.Groups[0].ErrorCode); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return 0, err
+	described := resp.Groups[0]
+	if err := kerr.ErrorForCode(described.ErrorCode); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return Group{}, err
 	}
-	return len(resp.Groups[0].Members), nil
+	group := Group{Stable: described.State == "Stable"}
+	for _, m := range described.Members {
+		member := GroupMember{ID: m.MemberID, Host: strings.TrimPrefix(m.ClientHost, "/")}
+		if m.InstanceID != nil {
+			member.InstanceID = *m.InstanceID
+		}
+		// Both are empty during a rebalance, and are something else in a group that is not of consumers.
+		var wish kmsg.ConsumerMemberMetadata
+		if described.ProtocolType == "consumer" && wish.ReadFrom(m.ProtocolMetadata) == nil {
+			member.Topics = wish.Topics
+		}
+		var assignment kmsg.ConsumerMemberAssignment
+		if described.ProtocolType == "consumer" && assignment.ReadFrom(m.MemberAssignment) == nil {
+			for _, t := range assignment.Topics {
+				for _, id := range t.Partitions {
+					member.Partitions = append(member.Partitions, Partition{t.Topic, id})
+				}
+			}
+		}
+		group.Members = append(group.Members, member)
+	}
+	return group, nil
 }

@@ -43,8 +43,12 @@ type versions struct {
 	fetchByID bool // fetches name a topic by its id, as from Kafka 3.1
 }
 
-// Refresh asks for the topics' metadata. It never creates a topic.
+// Refresh asks for the topics' metadata. It never creates a topic. With none, it shows that a broker answers.
 func (c *Client) Refresh(ctx context.Context, topics ...string) error {
+	if len(topics) == 0 {
+		_, err := c.describeTopics(ctx, []kmsg.MetadataRequestTopic{})
+		return err
+	}
 	names := make([]Partition, len(topics))
 	for i, t := range topics {
 		names[i].Topic = t
@@ -66,18 +70,12 @@ func (c *Client) sendMetadata(_ none, request map[Partition]none) (map[Partition
 	for p := range request {
 		topics = append(topics, kmsg.MetadataRequestTopic{Topic: &p.Topic})
 	}
-	resp, err := askAny(c.ctx, c, func(ctx context.Context) (*kmsg.MetadataResponse, error) {
-		return (&kmsg.MetadataRequest{Topics: topics}).RequestWith(ctx, c)
-	})
-	if err == nil && c.versions.Load() == nil {
-		err = c.loadVersions()
-	}
+	described, err := c.describeTopics(c.ctx, topics)
 	if err != nil {
 		return nil, err
 	}
-	c.fences.Store(resp.ClusterID != nil && strings.HasPrefix(*resp.ClusterID, "redpanda."))
 	answers := map[Partition]Answer[none]{}
-	for _, t := range resp.Topics {
+	for _, t := range described {
 		if t.Topic == nil {
 			continue
 		}
@@ -90,6 +88,21 @@ func (c *Client) sendMetadata(_ none, request map[Partition]none) (map[Partition
 		answers[Partition{Topic: *t.Topic}] = a
 	}
 	return answers, nil
+}
+
+// describeTopics takes nil for all topics, and an empty list for none.
+func (c *Client) describeTopics(ctx context.Context, topics []kmsg.MetadataRequestTopic) ([]kmsg.MetadataResponseTopic, error) {
+	resp, err := askAny(ctx, c, func(ctx context.Context) (*kmsg.MetadataResponse, error) {
+		return (&kmsg.MetadataRequest{Topics: topics}).RequestWith(ctx, c)
+	})
+	if err == nil && c.versions.Load() == nil {
+		err = c.loadVersions()
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.fences.Store(resp.ClusterID != nil && strings.HasPrefix(*resp.ClusterID, "redpanda."))
+	return resp.Topics, nil
 }
 
 func (c *Client) noteTopic(t *kmsg.MetadataResponseTopic) {

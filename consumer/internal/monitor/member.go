@@ -13,12 +13,16 @@ type Membership struct {
 	Since  time.Time // when that last changed
 	// GroupErr is why joining last failed, and BrokerErr why the brokers do not answer now.
 	GroupErr, BrokerErr error
+	// NoTopics is set while a pattern matches none, and says so.
+	NoTopics string
 }
 
 // DiagnoseMember names what keeps a consumer out of its group, once that has lasted.
 func DiagnoseMember(settings Settings, m Membership) Stall {
 	out := m.At.Sub(m.Since)
 	switch {
+	case m.NoTopics != "" && m.BrokerErr == nil:
+		return Stall{NoTopics, m.NoTopics}
 	case m.Member:
 		return Stall{}
 	case m.BrokerErr != nil && out > settings.outageAfter():

@@ -24,6 +24,7 @@ const (
 	BrokerSlow        Cause = "broker-slow"
 	OpenTransaction   Cause = "open-transaction"
 	NotInGroup        Cause = "not-in-group"
+	NoTopics          Cause = "no-topics"
 	CommitsFailing    Cause = "commits-failing"
 	ProducerStalled   Cause = "producer-stalled"
 	SourceFrozen      Cause = "source-frozen"

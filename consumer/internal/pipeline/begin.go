@@ -18,7 +18,7 @@ type Beginning struct {
 // Find goes by the sink's stored position, or else by the group's commit, whose Offset is -1 if there is none.
 // With neither it returns nil, and the driver chooses.
 func (p *Pipeline) Find(commit checkpoint.Mark, position []byte) (*Beginning, error) {
-	p.marks.checkpointed = commit.Offset >= 0
+	p.marks.checkpointed, p.skips = commit.Offset >= 0, commit.Skips
 	switch {
 	case commit.Cut:
 		return nil, &CutError{commit.Offset}
@@ -92,7 +92,7 @@ func (p *Pipeline) StoredHistory() History { return p.marks.stored }
 // other partitions, and the driver must then see any change to the commit land before it reads.
 func (p *Pipeline) Start(mark checkpoint.Mark) error {
 	mark = mark.Restart()
-	mark.Origin, mark.Stored, mark.Drained = checkpoint.Origin{}, false, 0 // only a commit has these
+	mark.Origin, mark.Stored, mark.Drained, mark.Skips = checkpoint.Origin{}, false, 0, nil // only a commit has these
 	mark.Drop = StandingDrop(&p.opts.Format, mark.Drop, 0)
 	p.holes = holes{seen: mark.Seen, hole: mark.Hole}
 	p.drops = drops{changed: mark.Changed, drop: mark.Drop}

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -16,7 +15,7 @@ const batchBytes = 4 << 20
 type batch struct {
 	events  []codec.Event
 	bytes   int
-	records []codec.Record // their sources, kept only for the dead-letter hook
+	sources []Source // theirs, kept only for the dead-letter hook
 	// unflushed reports that the sink has had a call since its last Flush.
 	unflushed bool
 	// last is the end of the events that are pending, written or passed over.
@@ -32,7 +31,7 @@ func (p *Pipeline) addRecord(rec *codec.Record) bool {
 	b := &p.batch
 	if len(b.events) == 0 {
 		if p.align == nil || !p.align.joining {
-			b.records = b.records[:0]
+			b.sources = b.sources[:0]
 		}
 		return false
 	}
@@ -57,16 +56,7 @@ func (p *Pipeline) Rest() {
 	if cap(p.batch.events) > 0 {
 		spareEvents.Put(new(p.batch.events))
 	}
-	p.batch.events, p.batch.records, p.out = nil, nil, codec.Output{}
-}
-
-// RecordOf returns the record of an event. It may be called from any goroutine during that event's Write.
-func (p *Pipeline) RecordOf(e *codec.Event) codec.Record {
-	byOffset := func(r codec.Record, offset int64) int { return cmp.Compare(r.Offset, offset) }
-	if i, ok := slices.BinarySearchFunc(p.batch.records, e.Pos.Offset, byOffset); ok {
-		return p.batch.records[i]
-	}
-	return codec.Record{Topic: e.Pos.Topic, Partition: e.Pos.Partition, Offset: e.Pos.Offset, Value: e.Raw}
+	p.batch.events, p.batch.sources, p.out = nil, nil, codec.Output{}
 }
 
 // deliver queues events that one Write must not split: a transaction, or a single event. They end at point.
@@ -146,7 +136,7 @@ func (p *Pipeline) write() error {
 	} else {
 		b.events = make([]codec.Event, 0, min(len(events), p.opts.BatchEvents))
 	}
-	b.records = slices.DeleteFunc(b.records, func(r codec.Record) bool { return r.Offset < last })
+	b.sources = slices.DeleteFunc(b.sources, func(s Source) bool { return s.Record.Offset < last })
 	return p.save()
 }
 

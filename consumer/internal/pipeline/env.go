@@ -108,5 +108,6 @@ const (
 	NoticeLateStart     codec.NoticeKind = "late-start"
 	NoticeCompacted     codec.NoticeKind = "compacted"
 	NoticeUnknownRecord codec.NoticeKind = "unknown-record"
+	NoticeSkipped       codec.NoticeKind = "skipped"
 	NoticeTransaction   codec.NoticeKind = "transaction"
 )

@@ -51,6 +51,7 @@ type Pipeline struct {
 	holes   holes
 	drops   drops
 	unknown unknowns
+	skips   []int64 // as in the commit that the assignment began with
 
 	txns      *txn.Assembler   // nil unless transactions are to be whole
 	apart     checkpoint.Point // the end of the last event that was in none of them

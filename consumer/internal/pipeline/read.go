@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,7 +19,7 @@ import (
 // After an [*UnavailableError], the record may be read again.
 func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 	if p.txns != nil {
-		rec.Value = bytes.Clone(rec.Value) // a held event must not keep its whole fetch alive
+		*rec = rec.Clone() // a held event must not keep its whole fetch alive
 	}
 	if a := p.align; a != nil && !a.woken {
 		a.woken = true
@@ -30,9 +29,6 @@ func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 		if err := p.decodeFailed(ctx, rec, err); err != nil {
 			return err
 		}
-	}
-	if p.opts.DeadLetter && len(p.out.Events) > 0 {
-		p.batch.records = append(p.batch.records, *rec)
 	}
 	var found codec.Signal
 	if err := p.act(rec, &found); err != nil {
@@ -61,20 +57,31 @@ func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 // PassMarker moves over an offset that holds a Kafka transaction's marker.
 func (p *Pipeline) PassMarker(offset int64) { p.next = offset + 1 }
 
-// decodeFailed returns nil once the dead-letter hook has the record.
+func (p *Pipeline) noteSkip(offset int64, what string) {
+	p.notify(NoticeSkipped, offset, what+" is passed over, as the group's commit says to skip it")
+}
+
+// decodeFailed returns nil once the record is skipped, or the dead-letter hook has it.
 func (p *Pipeline) decodeFailed(ctx context.Context, rec *codec.Record, cause error) error {
 	if err := p.write(); err != nil {
 		return err
 	}
-	switch {
-	case errors.Is(cause, codec.ErrUnavailable), ctx.Err() != nil && errors.Is(cause, context.Canceled):
-		return &UnavailableError{cause}
-	case !p.opts.DeadLetter:
-		return &RecordError{*rec, cause}
-	}
 	var records []codec.Record
 	if held, ok := errors.AsType[*codec.HeldError](cause); ok {
 		records = slices.Clone(held.Records)
+	}
+	switch stopped := ctx.Err() != nil && errors.Is(cause, context.Canceled); {
+	case !stopped && slices.Contains(p.skips, rec.Offset):
+		what := fmt.Sprintf("the record at offset %d, which cannot be decoded,", rec.Offset)
+		if len(records) > 0 {
+			what += fmt.Sprintf(" with the %d from offset %d on that waited for it,", len(records), records[0].Offset)
+		}
+		p.noteSkip(rec.Offset, what)
+		return nil
+	case stopped, errors.Is(cause, codec.ErrUnavailable):
+		return &UnavailableError{cause}
+	case !p.opts.DeadLetter:
+		return &RecordError{*rec, cause}
 	}
 	for _, r := range append(records, *rec) {
 		if err := p.env.Sink.DeadLetter(r, nil, cause); err != nil {
@@ -104,6 +111,9 @@ func (p *Pipeline) release(rec *codec.Record, found *codec.Signal) error {
 
 // act takes the decoded events and signals in order. It leaves a checkpoint in found, for the end of the record.
 func (p *Pipeline) act(rec *codec.Record, found *codec.Signal) error {
+	if p.opts.DeadLetter {
+		p.keepSources(rec)
+	}
 	at := 0
 	for i := range p.out.Signals {
 		s := &p.out.Signals[i]
@@ -158,7 +168,11 @@ func (p *Pipeline) admit(rec *codec.Record, e *codec.Event, point checkpoint.Poi
 	if ends := p.opts.Format.EndsOnDrop; ends != nil {
 		p.drops.watch(ends, rec, e)
 	}
-	if e.Op == codec.Unknown || p.namesNoRow(e) {
+	if slices.Contains(p.skips, e.Pos.Offset) {
+		p.noteSkip(e.Pos.Offset, Describe(e))
+		return false, nil
+	}
+	if e.Op == codec.Unknown || NamesNoRow(e, p.out.Signals) {
 		return p.admitUnknown(rec, e)
 	}
 	if p.inHole(rec.Offset) && point.After(p.batch.covered) {

@@ -18,17 +18,15 @@ type unknowns struct {
 	first error
 }
 
-// namesNoRow reports a change that its decoder could give neither a key nor a row.
-func (p *Pipeline) namesNoRow(e *codec.Event) bool {
-	return len(p.out.Signals) > 0 && e.Op != codec.DDL && e.Key.IsZero() && e.Before.IsZero() && e.After.IsZero() &&
-		slices.ContainsFunc(p.out.Signals, func(s codec.Signal) bool { return s.Notice == codec.UnknownKey })
+// NamesNoRow reports a change that its decoder, which raised these signals, could give neither a key nor a row.
+func NamesNoRow(e *codec.Event, signals []codec.Signal) bool {
+	return len(signals) > 0 && e.Op != codec.DDL && e.Key.IsZero() && e.Before.IsZero() && e.After.IsZero() &&
+		slices.ContainsFunc(signals, func(s codec.Signal) bool { return s.Notice == codec.UnknownKey })
 }
 
 // admitUnknown decides what becomes of an event that may be a change and cannot be applied as one.
 func (p *Pipeline) admitUnknown(rec *codec.Record, e *codec.Event) (deliver bool, err error) {
-	if e.Pos.Offset != rec.Offset { // it was held back
-		rec = &codec.Record{Topic: rec.Topic, Partition: rec.Partition, Offset: e.Pos.Offset, Value: e.Raw}
-	}
+	rec = new(SourceOf(e, rec, p.out.Parts).Record)
 	if e.Op == codec.Unknown {
 		if p.opts.HeartbeatWhen != nil && p.opts.HeartbeatWhen(*rec) {
 			return false, nil
@@ -47,17 +45,18 @@ func (p *Pipeline) admitUnknown(rec *codec.Record, e *codec.Event) (deliver bool
 		if err := p.write(); err != nil {
 			return false, err
 		}
-		return false, p.env.Sink.DeadLetter(*rec, new(*e), p.unknownError(rec, e))
+		return false, p.env.Sink.DeadLetter(*rec, new(*e), UnknownError(&p.opts.Format, rec, e))
 	case e.Op == codec.Unknown && p.opts.Format.CheckpointAssumed && !p.marks.checkpointed:
 		if p.unknown.first == nil {
-			p.unknown.first = &RecordError{rec.Clone(), p.unknownError(rec, e)}
+			p.unknown.first = &RecordError{rec.Clone(), UnknownError(&p.opts.Format, rec, e)}
 		}
 		return true, nil
 	}
-	return false, cmp.Or[error](p.write(), &RecordError{*rec, p.unknownError(rec, e)})
+	return false, cmp.Or[error](p.write(), &RecordError{*rec, UnknownError(&p.opts.Format, rec, e)})
 }
 
-func (p *Pipeline) unknownError(rec *codec.Record, e *codec.Event) error {
+// UnknownError says why e, which came from rec, cannot be delivered without consent.
+func UnknownError(format *codec.Format, rec *codec.Record, e *codec.Event) error {
 	const consent = "set AcceptUnknown to have it delivered as it is"
 	if e.Op != codec.Unknown {
 		return fmt.Errorf("%w: the %s of %q does not say which row it is for, so it cannot be applied; give the table a key that the producer sends, or %s",
@@ -66,11 +65,11 @@ func (p *Pipeline) unknownError(rec *codec.Record, e *codec.Event) error {
 	var shape UnknownRecords
 	shape.note(&codec.Record{Value: e.Raw, Headers: rec.Headers})
 	advice := "If it is none, describe it with HeartbeatWhen"
-	if p.opts.Format.CheckpointAssumed {
+	if format.CheckpointAssumed {
 		advice += ", or with CheckpointWhen if it is the checkpoint"
 	}
 	return fmt.Errorf("%w by format %s, and may be a change: it has %d bytes%s. %s. Otherwise check the format and the producer's settings, or %s",
-		ErrUnknownRecord, p.opts.Format.Name, len(e.Raw), shape.names(), advice, consent)
+		ErrUnknownRecord, format.Name, len(e.Raw), shape.names(), advice, consent)
 }
 
 // UnknownRecords describes the records that the format did not understand since

@@ -1,0 +1,62 @@
+// Package metrics defines the numbers that packages prom and otelmilepost export.
+package metrics
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/milepost-cdc/milepost/consumer"
+)
+
+type partition = consumer.PartitionStatus
+
+// A Metric is one number for each partition. It is left out where Value gives NaN.
+type Metric struct {
+	Name, Help string
+	Value      func(*partition) float64
+}
+
+// IsCounter reports whether the number only rises.
+func (m Metric) IsCounter() bool { return strings.HasSuffix(m.Name, "_total") }
+
+// The descriptions of the two metrics that are not in [All].
+const (
+	MemberHelp  = "1 while the consumer is running and in its group."
+	StalledHelp = "1 while progress has stopped, with its cause. A stall of the whole consumer has no topic."
+)
+
+// All lists the metrics of a partition.
+var All = []Metric{
+	{"committed_offset", "The group's commit, as the broker confirmed it.", func(p *partition) float64 { return when(p.Committed >= 0, float64(p.Committed)) }},
+	{"lag_records", "Offsets that a restart would read.", func(p *partition) float64 { return when(p.LogStart >= 0, float64(p.Lag)) }},
+	{"lag_seconds", "Age of the oldest uncommitted record.", func(p *partition) float64 { return when(p.LogStart >= 0, p.LagTime.Seconds()) }},
+	{"checkpoint_age_seconds", "Time since a checkpoint was last read.", func(p *partition) float64 { return age(p.LastCheckpoint) }},
+	{"source_lag_seconds", "Age of the newest time that the source has sent.", func(p *partition) float64 { return age(p.SourceTime) }},
+	{"time_to_loss_seconds", "Time until retention purges uncommitted data; infinite for never, absent if unknown.", func(p *partition) float64 { return seconds(p.Forecast.TimeLeft) }},
+	{"catch_up_seconds", "Time until the commit reaches the log's end; infinite for never, absent if unknown.", func(p *partition) float64 { return seconds(p.Forecast.CatchUp) }},
+	{"retention_risk", "0 unknown, 1 none, 2 warning, 3 critical, 4 lost.", func(p *partition) float64 { return float64(p.Forecast.Risk) }},
+	{"queued_bytes", "Fetched and not yet handled.", func(p *partition) float64 { return float64(p.QueuedBytes) }},
+	{"held_bytes", "Unfinished split messages and transactions, and rows that await a schema.", func(p *partition) float64 { return float64(p.HeldBytes) }},
+	{"events_total", "Events written to the sink.", func(p *partition) float64 { return float64(p.Events) }},
+	{"oversized_rows_total", "Events flagged oversized.", func(p *partition) float64 { return float64(p.OversizedRows) }},
+	{"commits_total", "Commits that the broker accepted.", func(p *partition) float64 { return float64(p.Commits) }},
+	{"commit_failures_total", "Tries at a commit that failed.", func(p *partition) float64 { return float64(p.CommitFailures) }},
+	{"handler_seconds_total", "Time spent in the sink.", func(p *partition) float64 { return p.HandlerTime.Seconds() }},
+}
+
+func when(known bool, value float64) float64 {
+	if !known {
+		return math.NaN()
+	}
+	return value
+}
+
+func age(t time.Time) float64 { return when(!t.IsZero(), time.Since(t).Seconds()) }
+
+func seconds(d time.Duration) float64 {
+	if d == consumer.Never {
+		return math.Inf(1)
+	}
+	return when(d != consumer.Unknown, d.Seconds())
+}

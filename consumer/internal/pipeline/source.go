@@ -1,0 +1,54 @@
+package pipeline
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/milepost-cdc/milepost/codec"
+)
+
+// This file keeps the records behind each event, for its dead letter.
+
+// Source is what an event was decoded from: its own record, and the others that it needs.
+type Source struct {
+	Record codec.Record
+	Parts  []codec.Record
+}
+
+// SourceOf returns the source of an event that came out, with these parts, when rec was read.
+func SourceOf(e *codec.Event, rec *codec.Record, parts []codec.Parts) Source {
+	s := Source{Record: *rec}
+	if e.Pos.Offset != rec.Offset { // it was held back
+		s.Record = recordFromEvent(e)
+	}
+	if i, ok := slices.BinarySearchFunc(parts, e.Pos.Offset, func(p codec.Parts, offset int64) int { return cmp.Compare(p.Offset, offset) }); ok {
+		s.Parts = parts[i].Records
+		if last := len(s.Parts) - 1; s.Parts[last].Offset == e.Pos.Offset {
+			s.Record, s.Parts = s.Parts[last], s.Parts[:last]
+		}
+	}
+	return s
+}
+
+func recordFromEvent(e *codec.Event) codec.Record {
+	return codec.Record{Topic: e.Pos.Topic, Partition: e.Pos.Partition, Offset: e.Pos.Offset, Value: e.Raw}
+}
+
+// keepSources notes those of the events that have just been decoded.
+func (p *Pipeline) keepSources(rec *codec.Record) {
+	for i := range p.out.Events {
+		e, kept := &p.out.Events[i], p.batch.sources
+		if len(kept) == 0 || kept[len(kept)-1].Record.Offset != e.Pos.Offset {
+			p.batch.sources = append(kept, SourceOf(e, rec, p.out.Parts))
+		}
+	}
+}
+
+// Source returns that of an event. It may be called from any goroutine during that event's Write or DeadLetter.
+func (p *Pipeline) Source(e *codec.Event) Source {
+	byOffset := func(s Source, offset int64) int { return cmp.Compare(s.Record.Offset, offset) }
+	if i, ok := slices.BinarySearchFunc(p.batch.sources, e.Pos.Offset, byOffset); ok {
+		return p.batch.sources[i]
+	}
+	return Source{Record: recordFromEvent(e)}
+}

@@ -1,0 +1,82 @@
+package otelmilepost
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/milepost-cdc/milepost/consumer"
+	"github.com/milepost-cdc/milepost/consumer/internal/metrics"
+)
+
+// Metrics registers the metrics that package prom has, as milepost.lag_records and so on.
+// It reads source, usually a [*consumer.Consumer], at each collection, and asks no broker.
+// The attributes go on every point, to tell several consumers apart.
+//
+// A time that is never comes as the largest float64, since JSON has no infinity.
+func Metrics(provider metric.MeterProvider, source interface{ Status() consumer.Status }, attributes ...attribute.KeyValue) (metric.Registration, error) {
+	meter := provider.Meter(scope)
+	var all []metric.Observable
+	var errs []error
+	add := func(instrument metric.Float64Observable, err error) metric.Float64Observable {
+		all, errs = append(all, instrument), append(errs, err)
+		return instrument
+	}
+	o := observer{
+		status:  source.Status,
+		common:  metric.WithAttributes(attributes...),
+		member:  add(meter.Float64ObservableGauge("milepost.member", metric.WithDescription(metrics.MemberHelp))),
+		stalled: add(meter.Float64ObservableGauge("milepost.stalled", metric.WithDescription(metrics.StalledHelp))),
+	}
+	for _, m := range metrics.All {
+		name, help := "milepost."+strings.TrimSuffix(m.Name, "_total"), metric.WithDescription(m.Help)
+		if m.IsCounter() {
+			o.perPartition = append(o.perPartition, add(meter.Float64ObservableCounter(name, help)))
+		} else {
+			o.perPartition = append(o.perPartition, add(meter.Float64ObservableGauge(name, help)))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return meter.RegisterCallback(o.observe, all...)
+}
+
+type observer struct {
+	status          func() consumer.Status
+	common          metric.ObserveOption
+	member, stalled metric.Float64Observable
+	perPartition    []metric.Float64Observable // of metrics.All, in order
+}
+
+func (o observer) observe(_ context.Context, to metric.Observer) error {
+	s := o.status()
+	isMember := 0.0
+	if s.Member {
+		isMember = 1
+	}
+	to.ObserveFloat64(o.member, isMember, o.common)
+	cause := func(stall consumer.Stall) metric.ObserveOption {
+		return metric.WithAttributes(attribute.String("cause", string(stall.Cause)))
+	}
+	if s.Stall.Cause != "" {
+		to.ObserveFloat64(o.stalled, 1, o.common, cause(s.Stall))
+	}
+	for _, p := range s.Partitions {
+		place := metric.WithAttributes(attribute.String("topic", p.Partition.Topic), attribute.String("partition", strconv.Itoa(int(p.Partition.ID))))
+		if p.Stall.Cause != "" {
+			to.ObserveFloat64(o.stalled, 1, o.common, place, cause(p.Stall))
+		}
+		for i, m := range metrics.All {
+			if value := m.Value(&p); !math.IsNaN(value) {
+				to.ObserveFloat64(o.perPartition[i], min(value, math.MaxFloat64), o.common, place)
+			}
+		}
+	}
+	return nil
+}
