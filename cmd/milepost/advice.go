@@ -11,10 +11,16 @@ var inFlags = strings.NewReplacer(
 	"choose a place with seek or Config.Start", "choose a place with 'milepost seek', or with --from",
 	"import time/tzdata, or set ticdc.TimeZone", "set --time-zone",
 	"set Config.TLS", "add --tls",
-	"remove Config.TLS", "remove --tls and --tls-ca",
+	"remove Config.TLS", "remove --tls and the flags that begin with it",
+	"the dead-letter hook", "the --dead-letter file",
+	"set TopicPattern", "give --topic-pattern",
 
 	// Settings that have a flag.
 	"Config.TLS.RootCAs", "--tls-ca",
+	"Config.TLS.Certificates", "--tls-cert and --tls-key",
+	"DeadLetter", "--dead-letter",
+	"InstanceID", "--instance-id",
+	"CallTimeout", "--exec-timeout",
 	"Config.Format", "--format",
 	"Config.Retention", "--retention",
 	"Retention.Tombstones", "--tombstone-retention",
@@ -41,7 +47,6 @@ var inFlags = strings.NewReplacer(
 	"option Placeholder", "--placeholder",
 
 	// Settings that have none, so that the advice cannot be followed as it stands.
-	"check Config.TLS.Certificates", "no flag gives one, but a Go program can, in its TLS settings",
 	"outlasted StopGrace", "outlasted the time allowed for a stop",
 	"make the handler faster, batch its writes, or use ByKey", "speed up the --exec command, or whatever takes standard output",
 	"raise HeldBytes to accept it", "no flag raises it, but a Go program can set HeldBytes",

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -241,8 +240,8 @@ func (c *console) fail(err error) {
 }
 
 func (c *console) notice(n consumer.Notice) {
-	if child, ok := errors.AsType[childError](n.Err); ok {
-		n.Message += "; " + child.Error()
+	if n.Err != nil && n.Kind != consumer.DataLoss { // the command's handlers quote no row
+		n.Message += "; " + n.Err.Error()
 	}
 	if n.Count > 1 {
 		n.Message += fmt.Sprintf(" (%d times)", n.Count)

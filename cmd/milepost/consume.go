@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"github.com/milepost-cdc/milepost/consumer"
@@ -10,8 +8,8 @@ import (
 
 func consumeCommand(c *console) *cobra.Command {
 	var s settings
-	var metrics, command string
-	p := printer{console: c}
+	var metrics string
+	d := delivery{printer: printer{console: c}}
 	cmd := &cobra.Command{
 		Use:   "consume --group G",
 		Short: "Join a group, print events, and commit at checkpoints",
@@ -32,22 +30,22 @@ may have expired. --from earliest is the consent to begin there anyway, and
 anew at each start, so give a service an RFC 3339 time.
 
 A record that the format does not understand may be a change, so it ends the
-run, unless --heartbeat-when matches it or --accept-unknown is given.`,
+run, unless --heartbeat-when matches it or --accept-unknown is given. With
+--dead-letter, such a record is kept in that file for 'milepost replay', and the
+run goes on. So is one that cannot be decoded, or that --exec keeps failing on.`,
 		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
   milepost consume --group billing --format dts-mongodb >> orders.jsonl
   milepost consume --group search --format dts-mongodb --exec ./index.sh
   milepost consume --group audit --format debezium --checkpoint-every 5s`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := s.formatted(cmd, c)
-			if err = cmp.Or(err, p.prepare(cfg.Topics)); err != nil {
+			if err != nil {
 				return err
 			}
-			handler := durableLines(c, p.appendEvent)
-			if command != "" {
-				handler = execHandler(c, command, p.appendJSONLine)
-			} else if cmd.Flags().Changed("retry-for") {
-				return usagef("--retry-for applies only to --exec")
+			handler, err := d.handler(cmd, &cfg)
+			if err != nil {
+				return err
 			}
 			member, err := consumer.New(cfg)
 			if err != nil {
@@ -61,16 +59,16 @@ run, unless --heartbeat-when matches it or --accept-unknown is given.`,
 				}
 				defer stop()
 			}
-			if cfg.UntilEnd && c.err.terminal && command == "" { // a child would write over the line
+			if cfg.UntilEnd && c.err.terminal && d.command == "" { // a child would write over the line
 				defer showProgress(c, member)()
 			}
 			err = member.Run(cmd.Context(), handler)
-			p.filter.finish(err)
+			d.finishFilters(err)
 			if !cfg.UntilEnd && readerStoppedToo(cmd.Context(), err) {
 				c.report("note", faint, errReaderGone.Error())
 				return nil
 			}
-			return failIfStoppedShort(cmd.Context(), cfg, err)
+			return failIfStoppedShort(cmd.Context(), cfg, withRemedies(err))
 		},
 	}
 	s.connectionFlags(cmd)
@@ -80,9 +78,8 @@ run, unless --heartbeat-when matches it or --accept-unknown is given.`,
 	s.unknownFlags(cmd, "print unknown records, and commit them")
 	s.deliveryFlags(cmd)
 	s.retentionFlags(cmd)
-	p.flags(cmd)
-	parsedFlag(cmd, &command, "exec", "command", "give each batch to this shell command", parseCommand)
-	parsedFlag(cmd, &s.cfg.RetryFor, "retry-for", "duration", "to retry a failed --exec; 0 for no\nretries, or forever (default 30s)", parseRetryFor)
+	d.flags(cmd, &s.cfg)
+	cmd.Flags().StringVar(&s.cfg.InstanceID, "instance-id", "", "be a static member with this `name`")
 	parsedFlag(cmd, &s.cfg.SessionTimeout, "session-timeout", "duration", "to evict a silent member (default 45s)", parseDuration)
 	cmd.Flags().StringVar(&metrics, "metrics-addr", "", "serve /metrics and /healthz at `host:port`")
 	return cmd

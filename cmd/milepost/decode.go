@@ -19,7 +19,7 @@ import (
 
 func decodeCommand(c *console) *cobra.Command {
 	var s settings
-	d := fileDecoder{printer: printer{console: c}, partitions: map[consumer.Partition]*filePartition{}}
+	d := fileDecoder{printer: printer{console: c}, bad: badRecords{console: c}, partitions: map[consumer.Partition]*filePartition{}}
 	cmd := &cobra.Command{
 		Use:   "decode FILE",
 		Short: "Decode messages from a file, with no broker",
@@ -40,7 +40,7 @@ formats need kcat -J or a capture file.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			d.cfg, err = s.formatted(cmd, c)
-			if err = cmp.Or(err, d.prepare(nil)); err != nil {
+			if err = cmp.Or(err, d.prepare(new(consumer.Config))); err != nil {
 				return err
 			}
 			if d.input.capture && d.input.bare {
@@ -63,14 +63,16 @@ formats need kcat -J or a capture file.`,
 			case err = <-done:
 			case <-cmd.Context().Done():
 			}
-			d.filter.finish(err)
-			return unlessPipeClosed(err)
+			d.finishFilters(err)
+			return d.bad.outcome(unlessPipeClosed(err))
 		},
 	}
 	s.format.flags(cmd)
 	s.lossFlag(cmd)
 	s.unknownFlags(cmd, "not needed: unknown records are printed")
 	d.flags(cmd)
+	d.whereFlag(cmd)
+	d.bad.flag(cmd)
 	cmd.Flags().BoolVar(&d.input.capture, "capture", false, "the file is from 'milepost capture'")
 	cmd.Flags().BoolVar(&d.input.bare, "bare", false, "the file holds only messages, even if\nthey look like kcat's or rpk's records")
 	return cmd
@@ -78,6 +80,7 @@ formats need kcat -J or a capture file.`,
 
 type fileDecoder struct {
 	printer
+	bad        badRecords
 	cfg        consumer.Config
 	input      inputSettings
 	partitions map[consumer.Partition]*filePartition
@@ -118,9 +121,17 @@ func (d *fileDecoder) decode(ctx context.Context, in io.Reader) (err error) {
 		if err == nil {
 			err = d.record(ctx, r, file)
 		}
-		if err != nil {
-			return fmt.Errorf("line %d: %w", file.line, err)
+		if err == nil {
+			continue
 		}
+		err = fmt.Errorf("line %d: %w", file.line, err)
+		if _, passable := errors.AsType[badRecordError](err); !passable || !d.bad.skip || exitCode(err) != exitFailed {
+			return err
+		}
+		if err := d.writer.Flush(); err != nil {
+			return err
+		}
+		d.bad.report(err)
 	}
 }
 
@@ -177,7 +188,7 @@ func (d *fileDecoder) record(ctx context.Context, r codec.Record, file *input) e
 	p.next = r.Offset + 1
 	d.out.Reset()
 	if err := p.Read(ctx, r, &d.out); err != nil {
-		return withCause(err, file.damage(r))
+		return badRecord(withCause(err, file.damage(r)))
 	}
 	heartbeat := d.isHeartbeat(r)
 	if err := d.deliver(line, heartbeat); err != nil {

@@ -41,7 +41,7 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// noteInherited names each variable that lets consume commit past something that it has
+// noteInherited names each variable that lets consume or replay go past something that it has
 // not printed, or that is in doubt. It may have been exported for another command, and forgotten.
 func noteInherited(c *console, flags *pflag.FlagSet, cfg consumer.Config) {
 	const leftOut = "other events are committed without being printed"
@@ -60,9 +60,14 @@ func noteInherited(c *console, flags *pflag.FlagSet, cfg consumer.Config) {
 		{"table", true, leftOut},
 		{"op", true, leftOut},
 		{"drop-repeats", cfg.DropRepeats, "events flagged as repeats are committed without being printed"},
+		{"dead-letter", true, "what cannot be handled is kept there, and committed"},
 		{"exec", true, "events go to that command instead of being printed, and are committed when it exits with 0"},
 	} {
-		value := inherited(flags.Lookup(setting.flag))
+		f := flags.Lookup(setting.flag)
+		if f == nil {
+			continue
+		}
+		value := inherited(f)
 		if value == "" || !setting.applies {
 			continue
 		}

@@ -20,7 +20,6 @@ import (
 
 // execHandler runs a shell command for each batch, with the batch's lines as its input.
 func execHandler(c *console, command string, line lineFunc) consumer.Handler {
-	env := slices.DeleteFunc(os.Environ(), holdsSecret)
 	return consumer.Batches(func(ctx context.Context, events []codec.Event) error {
 		var input []byte
 		for i := range events {
@@ -29,18 +28,28 @@ func execHandler(c *console, command string, line lineFunc) consumer.Handler {
 		if len(input) == 0 {
 			return nil
 		}
-		child := shellCommand(ctx, command)
-		child.Env, child.Stdin, child.Stdout, child.Stderr = env, bytes.NewReader(input), c.out.forChild(), c.err.forChild()
-		child.Cancel = func() error { return killTree(child.Process) }
-		child.WaitDelay = time.Second // for a background process that keeps the input open
-		return childOutcome(runChild(child))
+		return childOutcome(runShell(ctx, c, command, bytes.NewReader(input), c.out.forChild()))
 	})
+}
+
+// runShell returns nil if the command exits with 0. It is killed when ctx ends.
+func runShell(ctx context.Context, c *console, command string, stdin io.Reader, stdout io.Writer) error {
+	child := shellCommand(ctx, command)
+	child.Env, child.Stdin, child.Stdout, child.Stderr = slices.DeleteFunc(os.Environ(), holdsSecret), stdin, stdout, c.err.forChild()
+	child.Cancel = func() error { return killTree(child.Process) }
+	child.WaitDelay = time.Second // for a background process that keeps the input open
+	if err := runChild(child); !errors.Is(err, exec.ErrWaitDelay) {
+		return err
+	}
+	return nil
 }
 
 // holdsSecret reports whether a NAME=value may give away a password. A registry's URL may hold one.
 func holdsSecret(variable string) bool {
 	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-	return name == "MILEPOST_PASSWORD" || name == "MILEPOST_PASSWORD_FILE" || name == "MILEPOST_SCHEMA_REGISTRY"
+	return slices.Contains([]string{
+		"MILEPOST_PASSWORD", "MILEPOST_PASSWORD_FILE", "MILEPOST_TOKEN_FILE", "MILEPOST_TOKEN_COMMAND", "MILEPOST_TLS_KEY", "MILEPOST_SCHEMA_REGISTRY",
+	}, name)
 }
 
 // forChild hands over a file itself, so that a child can tell that it is a terminal.
@@ -86,15 +95,19 @@ func killChildren() {
 // line, which may hold a password, so it is safe to print.
 type childError struct{ error }
 
+func (e childError) Unwrap() error { return e.error }
+
+var errCannotRun = errors.New("the --exec command cannot be run")
+
 // childOutcome turns the way that a child ended into the handler's result.
 func childOutcome(err error) error {
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case err == nil, errors.Is(err, exec.ErrWaitDelay): // both mean exit 0
+	case err == nil:
 		return nil
 	case exited && slices.Contains(cannotRunCodes, exit.ExitCode()),
 		errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
-		return consumer.Permanent(childError{fmt.Errorf("the --exec command cannot be run: %w", err)})
+		return consumer.Permanent(childError{fmt.Errorf("%w: %w", errCannotRun, err)})
 	}
 	return childError{fmt.Errorf("the --exec command failed: %w", err)}
 }

@@ -183,3 +183,17 @@ func TestEndOfTheContextEndsTheChildren(t *testing.T) {
 	_, err = io.ReadAll(r) // returns once no process holds the pipe
 	check(t, err)
 }
+
+func TestExecFailureIsKeptAndReplayed(t *testing.T) {
+	_, at := subscribe(t, consumertest.Debezium, order(1, ""), order(2, "poison"), order(3, "slow"), order(4, ""))
+	letters, again := filepath.Join(t.TempDir(), "dead.jsonl"), filepath.Join(t.TempDir(), "again.jsonl")
+	flags := "consume --until-end --group test --checkpoint-every 1h --retry-for 0 --exec-timeout 2s --dead-letter " + letters + " " + at + " --exec"
+	start(t, io.Discard, flags, "./no-such-command").wait().expect(exitFailed, "cannot be run")
+	milepost(t, "", "replay --format debezium", letters).expect(exitOK).keys("")
+
+	start(t, io.Discard, flags, `case $(cat) in *poison*) exit 1;; *slow*) exec tail -f /dev/null;; esac`).wait().expect(exitOK, "offset 1 kept failing", "outlasted --exec-timeout")
+	var out sharedText
+	start(t, &out, "replay --format debezium --retry-for 0 --dead-letter "+again+" "+letters+" --exec", "grep -v poison").wait().expect(exitOK)
+	result{t, 0, out.String(), ""}.keys("3")
+	milepost(t, "", "replay --format debezium", again).expect(exitOK).keys("2")
+}

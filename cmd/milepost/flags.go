@@ -11,8 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/milepost-cdc/milepost/consumer"
 )
 
 // parsed is a flag whose text a function reads.
@@ -49,6 +47,8 @@ func flagError(cmd *cobra.Command, err error) error {
 		return err
 	case unknown.GetSpecifiedName() == "password":
 		return errors.New("there is no --password, since others can read a command line; use MILEPOST_PASSWORD or --password-file")
+	case unknown.GetSpecifiedName() == "token":
+		return errors.New("there is no --token, since others can read a command line; use --token-file or --token-command")
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
@@ -65,19 +65,20 @@ func flagFor(field string) string {
 		"Brokers": "--brokers", "Topics": "--topic", "Group": "--group", "Format": "--format", "User": "--user",
 		"Password": "MILEPOST_PASSWORD (or --password-file)", "Mechanism": "--mechanism", "CheckpointEvery": "--checkpoint-every",
 		"AlignDDL": "--align-ddl", "SessionTimeout": "--session-timeout", "Retention.Age": "--retention",
-		"Retention.Tombstones": "--tombstone-retention", "RetryFor": "--retry-for",
+		"Retention.Tombstones": "--tombstone-retention", "RetryFor": "--retry-for", "CallTimeout": "--exec-timeout",
+		"TopicPattern": "--topic-pattern", "InstanceID": "--instance-id", "Token": "--token-file (or --token-command)", "Start": "--from", "Until": "--until",
 	}[field], field)
 }
 
 func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		d = time.Duration(n) * 24 * time.Hour
+	if days, rest, ok := strings.Cut(text, "d"); ok && !strings.ContainsAny(rest, "+-") {
+		n, notDays := strconv.ParseUint(days, 10, 16)
+		d, err = time.ParseDuration(cmp.Or(rest, "0"))
+		d, err = d+time.Duration(n)*24*time.Hour, cmp.Or(notDays, err)
 	}
 	if err != nil || d <= 0 {
-		return 0, errors.New("want a duration with its unit, such as 500ms, 5s, 10m, 24h or 7d")
+		return 0, errors.New("want a duration with its unit, such as 500ms, 5s, 10m, 24h, 7d or 1d12h")
 	}
 	return d, nil
 }
@@ -91,45 +92,6 @@ func parseSize(text string) (int64, error) {
 		return 0, errors.New("want a size such as 1048576, 64MiB or 500GB")
 	}
 	return int64(n), nil
-}
-
-func parseStart(text string) (consumer.Start, error) {
-	switch strings.ToLower(text) {
-	case "earliest":
-		return consumer.Earliest(), nil
-	case "latest":
-		return consumer.Latest(), nil
-	}
-	if ago, ok := strings.CutPrefix(text, "-"); ok {
-		if d, err := parseDuration(ago); err == nil {
-			return consumer.At(time.Now().Add(-d)), nil
-		}
-	}
-	if t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
-		return consumer.At(t), nil
-	}
-	return consumer.Start{}, errors.New("want earliest, latest, a time ago such as -2h, or an RFC 3339 time with its zone such as 2026-05-01T08:30:00Z")
-}
-
-// parseGrouplessStart explains resume, which may have been exported for consume.
-func parseGrouplessStart(text string) (consumer.Start, error) {
-	start, err := parseStart(text)
-	if strings.EqualFold(text, "resume") {
-		return start, fmt.Errorf("resume is only for consume, as this command has no commits to resume from; %w", err)
-	}
-	return start, err
-}
-
-// parseGroupStart also accepts resume, which means nothing without a group's commits.
-func parseGroupStart(text string) (consumer.Start, error) {
-	if strings.EqualFold(text, "resume") {
-		return consumer.ResumeOnly(), nil
-	}
-	start, err := parseStart(text)
-	if err != nil {
-		return start, fmt.Errorf("%w; or resume", err)
-	}
-	return start, nil
 }
 
 func parseZone(text string) (*time.Location, error) {

@@ -114,11 +114,12 @@ func (in *input) next() (codec.Record, error) {
 		if err := in.checkText(text); err != nil {
 			return codec.Record{}, err
 		}
+		read := in.record
 		if in.capture {
-			in.form = capturedRecord
-			return in.captured(text)
+			in.form, read = capturedRecord, in.captured
 		}
-		return in.record(text)
+		r, err := read(text)
+		return r, badRecord(err)
 	}
 }
 

@@ -42,6 +42,7 @@ func appendJSON(dst []byte, e *codec.Event, topic bool) []byte {
 	if e.Source != (codec.Source{}) {
 		dst = appendSource(append(dst, `,"source":`...), &e.Source)
 	}
+	dst = appendText(dst, `,"version":`, string(e.Version()))
 	for _, f := range flagNames {
 		if e.Flags.Has(f.flag) {
 			dst = append(append(append(dst, `,"`...), f.name...), `":true`...)

@@ -60,7 +60,7 @@ Exit codes: 0 done or stopped, 1 failure (or --until-end was stopped short),
 	}
 	consume := consumeCommand(c)
 	root.AddCommand(demoCommand(c), consume)
-	for _, cmd := range []*cobra.Command{tailCommand(c), decodeCommand(c), captureCommand(c), statusCommand(c), seekCommand(c)} {
+	for _, cmd := range []*cobra.Command{tailCommand(c), decodeCommand(c), replayCommand(c), captureCommand(c), statusCommand(c), seekCommand(c)} {
 		tolerate(cmd, consume)
 		root.AddCommand(cmd)
 	}

@@ -58,7 +58,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestHelpFitsATerminal(t *testing.T) {
-	for command := range strings.FieldsSeq("demo consume tail decode capture status seek") {
+	for command := range strings.FieldsSeq("demo consume tail decode replay capture status seek") {
 		for line := range strings.Lines(milepost(t, "", command, "--help").expect(exitOK, "Examples:").out) {
 			if len(line) > 81 {
 				t.Errorf("too wide: %s", line)
@@ -226,7 +226,7 @@ func TestUncheckedPartitionIsNeverCalledSafe(t *testing.T) {
 		Forecast: consumer.Forecast{TimeLeft: consumer.Unknown, CatchUp: consumer.Unknown},
 		Stall:    consumer.Stall{Cause: consumer.NoLeader, Detail: "it has no leader"},
 	}}
-	text := statusTable(stream{}, report) + statusJSON(report)
+	text := statusTable(stream{}, report) + statusJSON(report, nil)
 	if !strings.Contains(text, "orders/3: it has no leader") || !strings.Contains(text, `"stall":"no-leader"`) || strings.Contains(text, "beyond") || strings.Contains(text, "--retention") {
 		t.Error(text)
 	}

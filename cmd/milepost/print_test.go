@@ -13,7 +13,7 @@ import (
 
 func TestMessageIsPrinted(t *testing.T) {
 	p := printer{console: newConsole(io.Discard, io.Discard), ops: []string{"message"}, tables: []string{"orders"}}
-	check(t, p.prepare(nil))
+	check(t, p.prepare(new(consumer.Config)))
 	for _, c := range []struct{ prefix, content, json, terminal string }{
 		{"outbox", "hi\x1b", `{"prefix":"outbox","content":"aGkb"}`, `outbox: hi\x1b`},
 		{"\n", "\xff", `{"prefix":"\n","content":"/w=="}`, `\n: (1 bytes, not text)`},
@@ -39,7 +39,7 @@ func TestStackKeepsItsLines(t *testing.T) {
 
 func TestStatusNamesCompaction(t *testing.T) {
 	report := []consumer.PartitionStatus{{Forecast: consumer.Forecast{Risk: consumer.RiskNone, TimeLeft: time.Hour, ByCompaction: true}}}
-	if text := statusTable(stream{}, report) + statusJSON(report); !strings.Contains(text, "1h00m, by compaction") || !strings.Contains(text, `"limit":"compaction"`) {
+	if text := statusTable(stream{}, report) + statusJSON(report, nil); !strings.Contains(text, "1h00m, by compaction") || !strings.Contains(text, `"limit":"compaction"`) {
 		t.Error(text)
 	}
 }
@@ -49,7 +49,7 @@ func TestStatusSaysThatTheSubscriptionMayBeDead(t *testing.T) {
 		Partition: consumer.Partition{Topic: "orders"}, Forecast: consumer.Forecast{Risk: consumer.RiskNone, TimeLeft: consumer.Never},
 		Stall: consumer.Stall{Cause: consumer.SourceDropped, Detail: "a drop; set dts.Scope"},
 	}}
-	text := statusTable(stream{}, report) + statusJSON(report)
+	text := statusTable(stream{}, report) + statusJSON(report, nil)
 	if !strings.Contains(text, "orders/0: a drop; set --scope") || !strings.Contains(text, `"stall":"source-dropped"`) || strings.ContainsAny(text, "?") {
 		t.Error(text)
 	}

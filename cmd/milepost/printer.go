@@ -8,17 +8,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/ddl"
 )
 
 // printer writes the events that pass its filters.
 type printer struct {
-	console *console
-	tables  []string
-	filter  *tableFilter // of tables, once prepared; nil if there are none
-	ops     []string
-	json    bool
-	topics  bool // there are several, so each line names its own
+	console    *console
+	tables     []string
+	filter     *tableFilter // of tables, once prepared; nil if there are none
+	ops        []string
+	conditions []*condition
+	where      *whereFilter // of conditions, once prepared; nil if there are none
+	json       bool
+	topics     bool // there are several, so each line names its own
 }
 
 var opNames = []string{"insert", "update", "replace", "delete", "snapshot", "ddl", "message", "unknown"}
@@ -30,8 +33,15 @@ func (p *printer) flags(cmd *cobra.Command) {
 	complete(cmd, "op", opNames...)
 }
 
-func (p *printer) prepare(topics []string) (err error) {
-	p.topics = len(topics) > 1
+func (p *printer) whereFlag(cmd *cobra.Command) {
+	parsedFlag(cmd, &p.conditions, "where", "column=value", "only events whose key or row has that", func(text string) ([]*condition, error) {
+		c, err := parseCondition(text)
+		return append(p.conditions, c), err
+	})
+}
+
+func (p *printer) prepare(cfg *consumer.Config) (err error) {
+	p.topics = len(cfg.Topics) > 1 || cfg.TopicPattern != ""
 	for i, op := range p.ops {
 		if p.ops[i], err = oneOf(opNames...)(strings.TrimSpace(op)); err != nil {
 			return usagef("--op %q: %w", op, err)
@@ -43,15 +53,29 @@ func (p *printer) prepare(topics []string) (err error) {
 			return usagef("--table %q: want a name or a pattern, such as orders, shop.orders or shop.*", pattern)
 		}
 	}
+	note := func(text string) { p.console.report("note", yellow, text) }
 	if len(p.tables) > 0 {
-		p.filter = newTableFilter(p.tables, func(text string) { p.console.report("note", yellow, text) })
+		p.filter = newTableFilter(p.tables, note)
+	}
+	if len(p.conditions) > 0 {
+		p.where = newWhereFilter(p.conditions, note)
 	}
 	return nil
 }
 
+// finishFilters names those that have matched nothing, at the end of a run.
+func (p *printer) finishFilters(failure error) {
+	if p.filter != nil {
+		p.filter.finish(failure)
+	}
+	if p.where != nil {
+		p.where.finish(failure)
+	}
+}
+
 // wants asks --table first, so that it sees every table whatever --op leaves out.
 func (p *printer) wants(e *codec.Event) bool {
-	return p.wantsTable(e) && (len(p.ops) == 0 || slices.Contains(p.ops, e.Op.String()))
+	return p.wantsTable(e) && (len(p.ops) == 0 || slices.Contains(p.ops, e.Op.String())) && (p.where == nil || p.where.wants(e))
 }
 
 func (p *printer) wantsTable(e *codec.Event) bool {

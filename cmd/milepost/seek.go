@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -13,51 +14,87 @@ import (
 
 func seekCommand(c *console) *cobra.Command {
 	var s settings
-	var to *consumer.Start
+	var to *when
+	var skip *place
 	var yes bool
 	cmd := &cobra.Command{
-		Use:   "seek --group G --to WHEN",
-		Short: "Move an idle group to a checkpoint",
+		Use:   "seek --group G (--to WHEN | --skip P@OFFSET)",
+		Short: "Move an idle group to a checkpoint, or let it skip a record",
 		Long: `Move a group's commits to the newest checkpoint before WHEN. It shows the plan,
-and changes nothing without --yes. It refuses a group that has live members.`,
+and changes nothing without --yes. It refuses a group that has live members.
+
+--skip leaves the commit where it is, and lets the group pass over one record,
+whose changes are then never delivered. To keep a copy of the record, run
+consume with --dead-letter instead.`,
 		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
   milepost seek --group billing --format dts-mongodb --to -2h
-  milepost seek --group billing --format dts-mongodb --to earliest --yes`,
-		Args: cobra.NoArgs,
+  milepost seek --group billing --format dts-mongodb --to earliest --yes
+  milepost seek --group billing --skip 2@37 --yes`,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := s.config(cmd, c)
 			if err != nil {
 				return err
 			}
-			if to == nil {
-				_, err := parseStart("")
-				return usagef("--to is required; %w", err)
-			}
 			var shown error
-			if err := consumer.Seek(cmd.Context(), cfg, *to, func(plan []consumer.Move) bool {
-				_, shown = io.WriteString(c, planTable(plan))
+			confirm := func(plan string) bool {
+				_, shown = io.WriteString(c, plan)
 				return yes && shown == nil
-			}); err != nil || shown != nil {
+			}
+			done := "The group was moved."
+			switch {
+			case to != nil && skip != nil:
+				return usagef("give --to or --skip, not both")
+			case to != nil:
+				err = seekTo(cmd.Context(), c, cfg, *to, confirm)
+			case skip != nil:
+				done, err = "The group will skip that record.", seekSkip(cmd.Context(), cfg, skip, confirm)
+			default:
+				return usagef("--to or --skip is required; for --to, %w", errNoWhen)
+			}
+			if err != nil || shown != nil {
 				return cmp.Or(err, shown)
 			}
-			if yes {
-				c.say("The group was moved.")
-			} else {
-				c.say("Nothing was changed. Add --yes to carry this out.")
+			if !yes {
+				done = "Nothing was changed. Add --yes to carry this out."
 			}
+			c.say(done)
 			return nil
 		},
 	}
 	s.connectionFlags(cmd)
 	s.groupFlag(cmd)
 	s.checkpointFlag(cmd)
-	parsedFlag(cmd, &to, "to", "when", "earliest, latest, -2h, or RFC 3339", func(text string) (*consumer.Start, error) {
-		start, err := parseStart(text)
-		return &start, err
+	parsedFlag(cmd, &to, "to", "when", "earliest, latest, -2h, or a time", func(text string) (*when, error) {
+		w, err := parseWhen(text)
+		return &w, err
 	})
+	parsedFlag(cmd, &skip, "skip", "place", "pass over the record at partition@offset", parsePlace)
 	complete(cmd, "to", "earliest", "latest")
 	cmd.Flags().BoolVar(&yes, "yes", false, "carry out the plan")
 	return cmd
+}
+
+func seekTo(ctx context.Context, c *console, cfg consumer.Config, to when, confirm func(plan string) bool) error {
+	start, err := to.resolve(c, "--to", &cfg)
+	if err != nil {
+		return err
+	}
+	return consumer.Seek(ctx, cfg, start, func(plan []consumer.Move) bool { return confirm(planTable(plan)) })
+}
+
+func seekSkip(ctx context.Context, cfg consumer.Config, skip *place, confirm func(plan string) bool) error {
+	partition, err := skip.partitionIn("--skip", &cfg)
+	if err != nil {
+		return err
+	}
+	return consumer.Skip(ctx, cfg, partition, skip.offset, func(m consumer.Move) bool {
+		commit := fmt.Sprintf("Its commit stays at %d.", m.To)
+		if m.From < 0 {
+			commit = "It has no commit, and gets one at the log's start."
+		}
+		return confirm(fmt.Sprintf("%v will pass over the record at offset %d, for good.\n%s\n", partition, skip.offset, commit))
+	})
 }
 
 func planTable(plan []consumer.Move) string {

@@ -1,14 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"io"
 	"log/slog"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,20 +14,20 @@ type settings struct {
 	cfg    consumer.Config
 	format formatSettings
 
-	tls                  bool
-	caFile, passwordFile string
+	login loginSettings
+
+	from, until when
 }
 
 func (s *settings) connectionFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringSliceVar(&s.cfg.Brokers, "brokers", nil, "`host:port` of a broker, or several")
 	f.StringSliceVar(&s.cfg.Topics, "topic", nil, "`name` of the topic, or several")
+	f.StringVar(&s.cfg.TopicPattern, "topic-pattern", "", "also topics that match this `regexp`")
 	f.StringVar(&s.cfg.User, "user", "", "`name` for SASL; see MILEPOST_PASSWORD")
-	f.StringVar(&s.passwordFile, "password-file", "", "`file` that holds the password")
 	f.StringVar(&s.cfg.Mechanism, "mechanism", "", "SASL mechanism's `name` (SCRAM-SHA-512)")
-	f.BoolVar(&s.tls, "tls", false, "connect with TLS")
-	f.StringVar(&s.caFile, "tls-ca", "", "PEM `file` of the authorities to trust")
-	complete(cmd, "mechanism", "SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
+	complete(cmd, "mechanism", "SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN", "OAUTHBEARER")
+	s.login.flags(cmd)
 	s.format.flags(cmd)
 }
 
@@ -46,18 +39,19 @@ func (s *settings) checkpointFlag(cmd *cobra.Command) {
 	parsedFlag(cmd, &s.cfg.CheckpointEvery, "checkpoint-every", "duration", "commit by time too, such as every 5s", parseDuration)
 }
 
-// fromFlag is --from for a command with no group. It has no commit that could have
-// expired, so it needs no consent to begin on a purged log.
-func (s *settings) fromFlag(cmd *cobra.Command) {
-	s.cfg.Start = consumer.Earliest()
-	parsedFlag(cmd, &s.cfg.Start, "from", "when", "earliest (default), latest, -2h, or RFC 3339", parseGrouplessStart)
+// spanFlags are --from and --until, for a command with no group. It has no commit
+// that could have expired, so it needs no consent to begin on a purged log.
+func (s *settings) spanFlags(cmd *cobra.Command) {
+	s.from.start = consumer.Earliest()
+	parsedFlag(cmd, &s.from, "from", "when", "earliest (default), latest, -2h, a time,\nor partition@offset for that one alone", parseTailWhen)
+	parsedFlag(cmd, &s.until, "until", "when", "stop before a time, or after\npartition@offset", parseTailWhen)
 	complete(cmd, "from", "earliest", "latest")
 }
 
 // groupFromFlag is --from for a member of a group. Left out, it is the zero Start,
 // which refuses a purged log.
 func (s *settings) groupFromFlag(cmd *cobra.Command) {
-	parsedFlag(cmd, &s.cfg.Start, "from", "when", "with no commit: earliest, latest, -2h,\nRFC 3339, or resume to fail", parseGroupStart)
+	parsedFlag(cmd, &s.from, "from", "when", "with no commit: earliest, latest, -2h,\na time, or resume to fail", parseGroupWhen)
 	complete(cmd, "from", "earliest", "latest", "resume")
 }
 
@@ -106,21 +100,17 @@ func (s *settings) config(cmd *cobra.Command, c *console) (cfg consumer.Config, 
 			return cfg, err
 		}
 	}
-	if cfg.User != "" || s.passwordFile != "" {
-		if cfg.Password, err = s.password(); err != nil {
-			return cfg, err
-		}
+	if cfg.Start, err = s.from.resolve(c, "--from", &cfg); err != nil {
+		return cfg, err
 	}
-	if s.tls || s.caFile != "" {
-		cfg.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
+	if cfg.Until, err = s.until.resolve(c, "--until", &cfg); err != nil {
+		return cfg, err
 	}
-	if s.caFile != "" {
-		pem, err := os.ReadFile(s.caFile)
-		if cfg.TLS.RootCAs = x509.NewCertPool(); err != nil || !cfg.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return cfg, usagef("--tls-ca: %w", cmp.Or(err, errors.New("the file holds no PEM certificate")))
-		}
+	if cfg.Until == consumer.Latest() {
+		cfg.Until, cfg.UntilEnd = consumer.Start{}, true
 	}
-	return cfg, nil
+	err = s.login.apply(c, &cfg)
+	return cfg, err
 }
 
 // formatted is config for a command that decodes.
@@ -129,17 +119,4 @@ func (s *settings) formatted(cmd *cobra.Command, c *console) (consumer.Config, e
 		return consumer.Config{}, errNoFormat()
 	}
 	return s.config(cmd, c)
-}
-
-func (s *settings) password() (consumer.Secret, error) {
-	if s.passwordFile == "" {
-		return consumer.Secret(os.Getenv("MILEPOST_PASSWORD")), nil
-	}
-	f, err := os.Open(s.passwordFile)
-	if err != nil {
-		return "", usagef("--password-file: %w", err)
-	}
-	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(asUTF8(f), 64<<10))
-	return consumer.Secret(strings.TrimRight(string(text), "\r\n")), err
 }

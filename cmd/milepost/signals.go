@@ -64,12 +64,16 @@ func readerStoppedToo(ctx context.Context, err error) bool {
 // failIfStoppedShort makes a failure of a signal that came before --until-end had
 // reached the end. A script would otherwise go on as if it had all the data.
 func failIfStoppedShort(ctx context.Context, cfg consumer.Config, err error) error {
-	if !cfg.UntilEnd || ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+	hasEnd := cfg.UntilEnd || cfg.Until != consumer.Start{}
+	if !hasEnd || ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
 		return err
 	}
 	// An exitError hides the cancellation, which run takes for a clean stop.
 	if code := exitCode(err); code != exitFailed {
 		return exitError{code, err}
+	}
+	if !cfg.UntilEnd {
+		return exitError{exitFailed, errors.New("a signal came before the place of --until, so the output is incomplete")}
 	}
 	return exitError{exitFailed, errors.New("a signal stopped --until-end before the end of the log, so the output is incomplete")}
 }

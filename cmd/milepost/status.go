@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,35 +24,54 @@ func statusCommand(c *console) *cobra.Command {
 purges what is not committed. It works while the consumer is down. With --format
 it knows the service's limits, and with --watch it measures rates.
 
+Without --topic, it finds the group's topics, and also lists its members.
+
 It exits with 5 if retention threatens unread data, 3 if some is purged, and
 otherwise 1 if the subscription may be dead or a partition could not be checked.`,
-		Example: `  export MILEPOST_BROKERS=localhost:9092 MILEPOST_TOPIC=orders
+		Example: `  export MILEPOST_BROKERS=localhost:9092
+  milepost status --group billing
   milepost status --group billing --format dts-mongodb --watch
   milepost status --group billing --retention 24h --json`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := s.config(cmd, c)
 			if err != nil {
 				return err
 			}
+			var group consumer.Group
+			wholeGroup := len(cfg.Topics) == 0 && cfg.TopicPattern == ""
+			if wholeGroup {
+				if group, err = consumer.DescribeGroup(cmd.Context(), cfg); err != nil {
+					return err
+				}
+				if cfg.Topics = group.Topics; len(cfg.Topics) == 0 {
+					return fmt.Errorf("group %q has members, but no commits, and does not show its topics; give --topic", cfg.Group)
+				}
+			}
 			first := true
 			for report, err := range consumer.Watch(cmd.Context(), cfg, interval) {
+				if err == nil && wholeGroup && !first {
+					group, err = consumer.DescribeGroup(cmd.Context(), cfg)
+				}
 				if err != nil && first {
 					return err
 				} else if err != nil {
 					c.fail(err)
 					continue
 				}
-				var text string
+				text := statusTable(c.out, report)
+				if wholeGroup {
+					text += memberTable(c.out, group.Members)
+				} else if first && !slices.ContainsFunc(report, func(p consumer.PartitionStatus) bool { return p.Committed >= 0 }) {
+					c.report("note", yellow, fmt.Sprintf("group %q has no commit in these topics; if it has run, check its name", cfg.Group))
+				}
 				switch {
 				case asJSON:
-					text = statusJSON(report)
+					text = statusJSON(report, group.Members)
 				case watch && c.out.terminal:
-					text = "\x1b[H\x1b[2J" + statusTable(c.out, report) + c.out.paint(faint, "\nas of "+time.Now().Format(time.TimeOnly)) + "\n"
+					text = "\x1b[H\x1b[2J" + text + c.out.paint(faint, "\nas of "+time.Now().Format(time.TimeOnly)) + "\n"
 				case !first:
-					text = "\n" + statusTable(c.out, report)
-				default:
-					text = statusTable(c.out, report)
+					text = "\n" + text
 				}
 				if _, err := c.writeLines(cmd.Context(), []byte(text)); err != nil {
 					return unlessPipeClosed(err)
@@ -118,9 +138,13 @@ type statusLine struct {
 	Forecast   string   `json:"forecast"`
 	Stall      string   `json:"stall,omitempty"`
 	Detail     string   `json:"stallDetail,omitempty"`
+	Member     string   `json:"member,omitempty"`
+	InstanceID string   `json:"instanceId,omitempty"`
+	Host       string   `json:"host,omitempty"`
 }
 
-func statusJSON(report []consumer.PartitionStatus) string {
+func statusJSON(report []consumer.PartitionStatus, members []consumer.Member) string {
+	owners := owners(members)
 	seconds := func(d time.Duration) *float64 {
 		if d == consumer.Never || d == consumer.Unknown {
 			return nil
@@ -129,12 +153,13 @@ func statusJSON(report []consumer.PartitionStatus) string {
 	}
 	var b strings.Builder
 	for _, p := range report {
-		f := p.Forecast
+		f, owner := p.Forecast, owners[p.Partition]
 		line := statusLine{
 			Topic: p.Partition.Topic, Partition: p.Partition.ID, LogStart: p.LogStart, Committed: p.Committed, LogEnd: p.LogEnd,
 			Lag: p.Lag, LagSeconds: *seconds(p.LagTime), Risk: f.Risk.String(),
 			TimeLeft: seconds(f.TimeLeft), CatchUp: seconds(f.CatchUp), Forecast: f.String(),
 			Stall: string(p.Stall.Cause), Detail: inFlags.Replace(p.Stall.Detail),
+			Member: owner.ID, InstanceID: owner.InstanceID, Host: owner.Host,
 		}
 		if f.Risk != consumer.RiskUnknown {
 			line.Headroom = &f.Headroom

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
 )
@@ -25,11 +22,10 @@ func matchesTable(pattern string, n codec.Name) bool {
 	return false
 }
 
-// tableFilter is --table. It remembers enough to say that a pattern matched nothing,
-// which is most often a misspelling. All partitions share it.
+// tableFilter is --table. It remembers enough to say that a pattern matched nothing. All partitions share it.
 type tableFilter struct {
+	reminder
 	patterns []string
-	note     func(text string)
 	matched  []atomic.Bool // for each pattern
 	pending  atomic.Int32  // how many patterns have not matched
 
@@ -37,19 +33,16 @@ type tableFilter struct {
 	seen     []string // up to maxSeenTables names, as they are printed
 	more     bool     // there were others
 	caseOnly string   // a name that a pending pattern misses only by letter case
-	timer    *time.Timer
-	finished bool
 }
 
 const (
 	maxSeenTables = 10
 	maxSeenRunes  = 100 // of each name
-	// unmatchedPatience is how long after the first table a run that goes on says what has not matched.
-	unmatchedPatience = 10 * time.Second
 )
 
 func newTableFilter(patterns []string, note func(string)) *tableFilter {
-	f := &tableFilter{patterns: patterns, note: note, matched: make([]atomic.Bool, len(patterns))}
+	f := &tableFilter{patterns: patterns, matched: make([]atomic.Bool, len(patterns))}
+	f.reminder = reminder{describe: f.unmatched, note: note}
 	f.pending.Store(int32(len(patterns)))
 	return f
 }
@@ -90,11 +83,9 @@ func (f *tableFilter) mayWant(n codec.Name) bool {
 }
 
 func (f *tableFilter) remember(n codec.Name) {
+	f.start()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.timer == nil {
-		f.timer = time.AfterFunc(unmatchedPatience, func() { f.report(false) })
-	}
 	if !f.more {
 		if name := shortName(n); !slices.Contains(f.seen, name) {
 			if f.more = len(f.seen) == maxSeenTables; !f.more {
@@ -121,31 +112,8 @@ func shortName(n codec.Name) string {
 	return fmt.Sprintf("%q", name)
 }
 
-// finish reports at the end of a run. It says nothing if that failed before any table was seen.
-// A nil filter has nothing to say.
-func (f *tableFilter) finish(failure error) {
-	if f == nil {
-		return
-	}
-	f.mu.Lock()
-	sawTable := f.timer != nil
-	if f.finished = true; sawTable {
-		f.timer.Stop()
-	}
-	f.mu.Unlock()
-	if sawTable || failure == nil || errors.Is(failure, context.Canceled) {
-		f.report(true)
-	}
-}
-
-// report names the patterns that have matched nothing, if there are any.
-func (f *tableFilter) report(atEnd bool) {
-	if text := f.describe(atEnd); text != "" {
-		f.note(text) // without the lock, as standard error may be slow
-	}
-}
-
-func (f *tableFilter) describe(atEnd bool) string {
+// unmatched names the patterns that have matched nothing, if there are any.
+func (f *tableFilter) unmatched(matchedNothing string) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var unmatched []string
@@ -154,15 +122,10 @@ func (f *tableFilter) describe(atEnd bool) string {
 			unmatched = append(unmatched, fmt.Sprintf("%q", pattern))
 		}
 	}
-	if len(unmatched) == 0 || f.finished && !atEnd {
+	if len(unmatched) == 0 {
 		return ""
 	}
-	text := "--table " + strings.Join(unmatched, ", ")
-	if atEnd {
-		text += " matched nothing"
-	} else {
-		text += " has matched nothing so far"
-	}
+	text := "--table " + strings.Join(unmatched, ", ") + matchedNothing
 	if len(f.seen) == 0 {
 		return text + "; no event named a table"
 	}
