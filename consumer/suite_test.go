@@ -33,6 +33,9 @@ func TestIntegrationSuite(t *testing.T) {
 			"seek":                           seekMoves,
 			"scaling out and in":             scaling,
 			"compressed batches":             compressedBatches,
+			"a topic that appears":           topicAppears,
+			"static members":                 staticMembers,
+			"a skip":                         skipLastsUntilCommitted,
 			"a wrong password":               wrongPassword,
 			"an unknown topic":               unknownTopic,
 		} {

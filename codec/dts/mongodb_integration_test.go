@@ -70,6 +70,50 @@ func TestIntegrationPatchesRebuildMongoDBsPostImages(t *testing.T) {
 	}
 }
 
+func TestIntegrationVersionsRiseWithinATransaction(t *testing.T) {
+	client, ctx := mongotest.Connect(t, testenv.Mongo(t)), t.Context()
+	counters := client.Database("shop").Collection("counters")
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	stream, err := client.Watch(ctx, bson.A{})
+	check(err)
+	session, err := client.StartSession()
+	check(err)
+	defer session.EndSession(ctx)
+	const each = 300 // the index in a token takes a second byte from 128 on
+	count := func(ctx context.Context) (_ any, err error) {
+		for i := 0; i < each && err == nil; i++ {
+			_, err = counters.UpdateByID(ctx, 1, bson.M{"$inc": bson.M{"n": 1}})
+		}
+		return nil, err
+	}
+	_, err = counters.InsertOne(ctx, bson.M{"_id": 1})
+	check(err)
+	_, err = session.WithTransaction(ctx, count)
+	check(err)
+	_, err = count(ctx)
+	check(err)
+
+	reader, err := codec.NewReader(dts.MongoDB(), codec.Options{})
+	check(err)
+	var last codec.Version
+	for i := range 1 + 2*each {
+		if !stream.Next(ctx) {
+			t.Fatal(stream.Err())
+		}
+		var out codec.Output
+		check(reader.Read(ctx, codec.Record{Offset: int64(i), Value: []byte(stream.Current.String())}, &out))
+		if version := out.Events[0].Version(); version <= last {
+			t.Fatalf("change %d has the version %q, after %q", i, version, last)
+		}
+		last = out.Events[0].Version()
+	}
+}
+
 // commitWatch reads commits back from the broker. Its keys are a partition and an offset.
 type commitWatch struct {
 	t             *testing.T

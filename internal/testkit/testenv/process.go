@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -35,12 +36,13 @@ type Command struct {
 
 // Process is a running child. On Linux it dies with the test binary, however that ends.
 type Process struct {
-	name  string
-	log   string
-	os    *os.Process
-	abort syscall.Signal
-	done  chan struct{}
-	err   error // the exit status, once done is closed
+	command Command
+	name    string
+	log     string
+	os      *os.Process
+	abort   syscall.Signal
+	done    chan struct{}
+	err     error // the exit status, once done is closed
 }
 
 // Start starts the command. The caller must Stop or Kill the process.
@@ -52,7 +54,7 @@ func (c Command) Start() (*Process, error) {
 	}
 	defer func() { _ = log.Close() }()
 
-	p := &Process{name: name, log: log.Name(), abort: cmp.Or(c.abort, syscall.SIGKILL), done: make(chan struct{})}
+	p := &Process{command: c, name: name, log: log.Name(), abort: cmp.Or(c.abort, syscall.SIGKILL), done: make(chan struct{})}
 	cmd := exec.Command(c.Path, c.Args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: c.user}
@@ -75,6 +77,15 @@ func (c Command) Start() (*Process, error) {
 	}
 	p.os = cmd.Process
 	return p, nil
+}
+
+// Again starts the command of a process that has ended, with the same files. It is killed when the test ends.
+func (p *Process) Again(tb testing.TB) *Process {
+	tb.Helper()
+	again, err := p.command.Start()
+	check(tb, err)
+	tb.Cleanup(again.Kill)
+	return again
 }
 
 // Run runs the command to its end. An error carries the end of its output.
