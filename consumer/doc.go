@@ -8,7 +8,8 @@
 // across partitions, so whatever they share must be safe for that. Implement
 // [Sink] to buffer writes, wrap a handler in [ByKey] to run several calls at
 // once within a partition, and use [Stored] to keep the position with your data.
-// Middleware goes around any of them as a [Wrapper].
+// Middleware goes around any of them as a [Wrapper]. A [Mux] gives each table's
+// changes to a function of its own, as structs.
 //
 // # What is promised
 //
@@ -25,5 +26,7 @@
 //
 // A [Notice] reports oversized rows, data that retention is about to purge, and
 // whatever stops progress. [Consumer.Status] and [Consumer.Health] give the
-// present state. [Watch], [Seek] and [Tail] work without joining the group.
+// present state. [Watch], [DescribeGroup], [Seek], [Skip] and [Tail] work without
+// joining the group. [DeadLetterFile] sets aside what cannot be handled, and
+// [Replay] delivers it later.
 package consumer

@@ -4,10 +4,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/milepost-cdc/milepost/consumer"
 )
 
 const module = "github.com/milepost-cdc/milepost"
@@ -41,10 +44,11 @@ func goTool(t *testing.T, args ...string) string {
 const prelude = `package snippets
 
 import (
-	"bytes"; "context"; "crypto/tls"; "errors"; "fmt"; "net/http"; "testing"
+	"bytes"; "context"; "crypto/tls"; "errors"; "fmt"; "net/http"; "os"; "testing"
+	"go.opentelemetry.io/otel"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"M/codec"; "M/codec/codectest"; "M/ddl"; "M/codec/dts"; "M/codec/mongodb"; "M/consumer"; "M/consumer/consumertest"; "M/consumer/prom"
+	"M/codec"; "M/codec/codectest"; "M/ddl"; "M/codec/dts"; "M/codec/mongodb"; "M/consumer"; "M/consumer/consumertest"; "M/consumer/otelmilepost"; "M/consumer/prom"
 )
 
 var (
@@ -53,7 +57,6 @@ var (
 	c       *consumer.Consumer
 	e       codec.Event
 	handle  func(context.Context, codec.Event) error
-	archive func(context.Context, []byte) error
 )
 `
 
@@ -99,15 +102,34 @@ func TestRunbookIsComplete(t *testing.T) {
 	}
 }
 
+func TestEverySettingIsListed(t *testing.T) {
+	page := read(t, "settings.md")["settings.md"]
+	for field := range reflect.TypeFor[consumer.Config]().Fields() {
+		names := []string{field.Name}
+		if field.Name == "Retention" || field.Name == "Limits" {
+			names = nil
+			for inner := range field.Type.Fields() {
+				names = append(names, field.Name+"."+inner.Name)
+			}
+		}
+		for _, name := range names {
+			if !strings.Contains(page, "\n| `"+name+"` |") {
+				t.Errorf("the settings page lacks %s", name)
+			}
+		}
+	}
+}
+
 func TestLibraryLinksNoToolOrDriver(t *testing.T) {
-	heavy := regexp.MustCompile(`(?m)^(testing|.*(cobra|prometheus|kfake|testcontainers|sarama|pgx|mongo-driver/v2/mongo).*)$`)
+	heavy := regexp.MustCompile(`(?m)^(testing|.*(cobra|prometheus|opentelemetry|kfake|testcontainers|sarama|pgx|mongo-driver/v2/mongo).*)$`)
 	library := slices.DeleteFunc(strings.Fields(goTool(t, "list", module+"/consumer", module+"/codec/...")), func(p string) bool {
 		return p == module+"/codec/codectest"
 	})
 	if found := heavy.FindAllString(goTool(t, append([]string{"list", "-deps"}, library...)...), -1); found != nil {
 		t.Errorf("the library links %s", found)
 	}
-	if deps := goTool(t, "list", "-deps", module+"/consumer"); strings.Count(deps, module+"/codec/") > strings.Count(deps, module+"/codec/internal/checked/link") {
+	deps := strings.NewReplacer("/codec/internal/checked/link", "", "/codec/capture", "").Replace(goTool(t, "list", "-deps", module+"/consumer"))
+	if strings.Contains(deps, module+"/codec/") {
 		t.Error("package consumer imports a format")
 	}
 }
