@@ -34,7 +34,7 @@ func (w workerSink) DeadLetter(rec codec.Record, e *codec.Event, cause error) er
 	if e != nil {
 		letter = w.letterOf(e, cause)
 	}
-	return w.call("", func() error { return w.r.notices.deadLetter(w.ctx, w.id, letter) })
+	return w.call("", func() error { return w.sinkEnv.deadLetter(w.ctx, letter) })
 }
 
 // call runs the application's code. It starts none once the partition is lost.

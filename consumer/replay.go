@@ -21,6 +21,7 @@ import (
 //
 // A letter is older than what the consumer has delivered since. Have h check
 // [codec.Event.Version], or read the row from the source, so that it does not undo a later change.
+// For a patch or a partial row only the source will do.
 //
 // Of cfg it needs only Format. It also goes by the settings for limits, retries, timeouts, notices,
 // consent and DeadLetter, which takes what fails again. A [Stored] handler is refused, as a file has no position.
@@ -195,7 +196,7 @@ func (p *replayPartition) undecodable(ctx context.Context, parts []codec.Record,
 		records = slices.Concat(held.Records, records)
 	}
 	for _, rec := range records {
-		if err := p.notices.deadLetter(ctx, p.id, Letter{Record: rec, Err: cause}); err != nil {
+		if err := p.env.deadLetter(ctx, Letter{Record: rec, Err: cause}); err != nil {
 			return &HandlerError{p.id, err}
 		}
 	}
@@ -216,7 +217,7 @@ func (p *replayPartition) deliver(ctx context.Context, e *codec.Event) error {
 			return nil
 		case p.cfg.AcceptUnknown:
 		case p.cfg.DeadLetter != nil:
-			return p.failed("", p.notices.deadLetter(ctx, p.id, l))
+			return p.failed("", p.env.deadLetter(ctx, l))
 		default:
 			return &DecodeError{l.Record, l.Err}
 		}

@@ -214,3 +214,14 @@ func FuzzReplay(f *testing.F) {
 		}
 	})
 }
+
+func TestLettersAreCounted(t *testing.T) {
+	r := fake(t, 1)
+	r.send(0, "! a # b !")
+	r.keepLetters()
+	m := r.start(r.each(failOn("a")))
+	r.await("b")
+	if n := m.Status().Partitions[0].DeadLetters; n != 2 {
+		t.Errorf("counted %d", n)
+	}
+}

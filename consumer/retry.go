@@ -95,7 +95,7 @@ func (env *sinkEnv) resolve(ctx context.Context, e *codec.Event, err error, call
 			return fmt.Errorf("the handler failed on %s: %w", pipeline.Describe(e), unmarked(err))
 		case isPermanent(err) || atFault || !outage && env.mayGiveUp():
 			defer env.progress.Add(1)
-			return env.deadLetter(ctx, e, unmarked(err))
+			return env.deadLetter(ctx, env.letterOf(e, unmarked(err)))
 		}
 		// Bad events in several lanes run out of time together, with no success between their
 		// letters. If another lane's call worked after this one had failed, one more round settles it.

@@ -47,7 +47,8 @@ type sinkEnv struct {
 	whole       bool
 	stopping    context.Context
 	retrying    func(e *codec.Event, err error, upTo time.Duration)
-	deadLetter  func(context.Context, *codec.Event, error) error // nil without the hook
+	deadLetter  func(context.Context, Letter) error // nil without the hook
+	letterOf    func(*codec.Event, error) Letter
 
 	streak    streak
 	runStreak *streak // shared by all partitions
@@ -57,6 +58,7 @@ type sinkEnv struct {
 	overdue  atomic.Bool   // a stop has waited long enough for the rest of the batch
 	progress atomic.Uint64 // counts handled events, to tell slow from blocked
 	failing  atomic.Int32  // counts the calls that are being retried
+	letters  atomic.Uint64 // counts those that the hook has taken
 	lanes    atomic.Pointer[laneSink]
 
 	// These serve only to refuse a Store that would not be saved.
@@ -71,8 +73,12 @@ func (env *sinkEnv) configure(stopping context.Context, notices *notifier, p Par
 	env.retryFor, env.callTimeout, env.whole, env.stopping, env.runStreak = cfg.RetryFor, cfg.CallTimeout, cfg.WholeTransactions, stopping, runStreak
 	env.retrying = func(e *codec.Event, err error, upTo time.Duration) { notices.raise(retryNotice(p, e, err, upTo)) }
 	if cfg.DeadLetter != nil {
-		env.deadLetter = func(ctx context.Context, e *codec.Event, err error) error {
-			return notices.deadLetter(ctx, p, letterOf(e, err))
+		env.letterOf, env.deadLetter = letterOf, func(ctx context.Context, l Letter) error {
+			err := notices.deadLetter(ctx, p, l)
+			if err == nil {
+				env.letters.Add(1)
+			}
+			return err
 		}
 	}
 }

@@ -48,6 +48,7 @@ type PartitionStatus struct {
 	Idle bool
 
 	Events, OversizedRows   uint64
+	DeadLetters             uint64
 	Commits, CommitFailures uint64
 	HandlerTime             time.Duration
 	QueuedBytes, HeldBytes  int
@@ -76,7 +77,7 @@ func (p *partition) status() PartitionStatus {
 	s := outlookStatus(p.id, now.Outlook, now.commits.committed)
 	s.Position, s.LastCheckpoint, s.SourceTime, s.Stall = now.Position, now.Source.LastCheckpoint, now.Source.Time, now.stall
 	s.Events, s.OversizedRows, s.Commits, s.CommitFailures = now.events, now.oversized, now.commits.commits, now.commits.failures
-	s.HandlerTime, s.HeldBytes = now.Sink.Time, now.Hold.Bytes
+	s.HandlerTime, s.HeldBytes, s.DeadLetters = now.Sink.Time, now.Hold.Bytes, p.sinkEnv.letters.Load()
 	if now.Fetch.Started {
 		s.QueuedBytes, s.LogEnd = now.stats.Queued, max(s.LogEnd, now.Fetch.LogEnd)
 		s.Idle = s.Stall.Cause == "" && now.Activity == monitor.Waiting && s.Position >= s.LogEnd &&

@@ -22,7 +22,7 @@ given to --exec. Each letter comes once, and of a record with several events
 only the one that failed. Exit 0 means that the whole file was handled.
 
 A letter is older than what has been delivered since. Whatever applies it must
-compare its "version", or read the row from the source.`,
+compare its "version", or, as always for a patch, read the row from the source.`,
 		Example: `  mv dead.jsonl replaying.jsonl
   milepost replay --format debezium --exec ./index.sh replaying.jsonl`,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -33,6 +33,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.topic }}/{{ $labels.partition }} has rows of a size that its producer may drop or cut"
+      - alert: MilepostDeadLetters
+        expr: increase(milepost_dead_letters_total[15m]) > 0 or (milepost_dead_letters_total > 0 unless milepost_dead_letters_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }}/{{ $labels.partition }} has set changes aside as dead letters; mend the cause, and replay them"
       # A consumer that is down reports no risk, while its data goes on ageing.
       # With several groups, copy this rule for each, with its label in both parts.
       - alert: MilepostDown

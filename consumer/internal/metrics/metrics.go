@@ -40,6 +40,7 @@ var All = []Metric{
 	{"held_bytes", "Unfinished split messages and transactions, and rows that await a schema.", func(p *partition) float64 { return float64(p.HeldBytes) }},
 	{"events_total", "Events written to the sink.", func(p *partition) float64 { return float64(p.Events) }},
 	{"oversized_rows_total", "Events flagged oversized.", func(p *partition) float64 { return float64(p.OversizedRows) }},
+	{"dead_letters_total", "Records and events that went to the dead-letter hook.", func(p *partition) float64 { return float64(p.DeadLetters) }},
 	{"commits_total", "Commits that the broker accepted.", func(p *partition) float64 { return float64(p.Commits) }},
 	{"commit_failures_total", "Tries at a commit that failed.", func(p *partition) float64 { return float64(p.CommitFailures) }},
 	{"handler_seconds_total", "Time spent in the sink.", func(p *partition) float64 { return p.HandlerTime.Seconds() }},

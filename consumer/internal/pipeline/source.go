@@ -39,7 +39,7 @@ func (p *Pipeline) keepSources(rec *codec.Record) {
 	for i := range p.out.Events {
 		e, kept := &p.out.Events[i], p.batch.sources
 		if len(kept) == 0 || kept[len(kept)-1].Record.Offset != e.Pos.Offset {
-			p.batch.sources = append(kept, SourceOf(e, rec, p.out.Parts))
+			p.batch.sources = append(p.batch.sources, SourceOf(e, rec, p.out.Parts))
 		}
 	}
 }
