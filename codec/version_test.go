@@ -3,6 +3,7 @@ package codec_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,6 +57,7 @@ func TestVersions(t *testing.T) {
 		"TiCDC":                       {ticdc.CanalJSON(), canal("INSERT", stamped), "00000000000000ff00000000000000001"},
 		"TiCDC, the delete before it": {ticdc.CanalJSON(), canal("DELETE", stamped), "00000000000000ff00000000000000000"},
 		"TiCDC, a change of key":      {ticdc.CanalJSON(), canal("UPDATE", `,"old":[{"id":"2"}]`+stamped), ""},
+		"TiCDC, no key":               {ticdc.CanalJSON(), strings.Replace(canal("INSERT", stamped), `["id"]`, "null", 1), ""},
 		"Canal":                       {ticdc.Canal(), canal("INSERT", ""), ""},
 	} {
 		if got := versionOf(t, c.format, c.value); got != c.want {

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
 )
@@ -45,8 +44,8 @@ func (d changeDecoder[T]) decode(e *codec.Event, strict bool) (c Change[T], err 
 	}{
 		{"key", &e.Key, &c.Key, d.takesKey(e.Key)},
 		{"old key", &e.OldKey, &c.OldKey, d.takesKey(e.OldKey)},
-		{"old row", &e.Before, &c.Before, d.fills(e.Before) && !d.isCutDown(e)},
-		{"new row", &e.After, &c.After, d.fills(e.After) && !e.Flags.Has(codec.Incomplete)},
+		{"old row", &e.Before, &c.Before, d.fills(e, e.Before)},
+		{"new row", &e.After, &c.After, d.fills(e, e.After) && !e.Flags.Has(codec.Incomplete)},
 	} {
 		if !part.whole {
 			continue
@@ -66,19 +65,12 @@ func (d changeDecoder[T]) takesKey(key codec.Row) bool {
 	return len(key.Fit((*T)(nil)).Unused) == 0
 }
 
-// fills reports whether row has a value for each field that it has a column for.
-func (changeDecoder[T]) fills(row codec.Row) bool {
-	return !row.IsZero() && (row.Columns() == nil || len(row.Fit((*T)(nil)).Absent) == 0)
-}
-
-// isCutDown reports an old row that names fewer columns than its table has, as when a source sends only its key.
-func (changeDecoder[T]) isCutDown(e *codec.Event) bool {
-	if e.Before.Columns() == nil {
-		return false
+// fills reports whether row, an image of e, has all that T needs. Some sources do not even name
+// the columns that they leave out of an update or a delete, so there each field needs its column.
+func (changeDecoder[T]) fills(e *codec.Event, row codec.Row) bool {
+	if row.Columns() == nil {
+		return !row.IsZero()
 	}
-	unmatched := len(e.Before.Fit((*T)(nil)).Unmatched)
-	if !e.After.IsZero() {
-		return unmatched > len(e.After.Fit((*T)(nil)).Unmatched)
-	}
-	return unmatched > 0 && !slices.ContainsFunc(e.Before.Columns(), func(c codec.Column) bool { return e.Key.Get(c.Name).Kind() == codec.KindAbsent })
+	fit := row.Fit((*T)(nil))
+	return len(fit.Absent) == 0 && (len(fit.Unmatched) == 0 || e.Op == codec.Insert || e.Op == codec.Snapshot)
 }

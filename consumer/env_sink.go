@@ -50,6 +50,5 @@ func (w *worker) call(doing string, fn func() error) error {
 
 // letterOf is also called by the adapters, during a Write and perhaps from several lanes.
 func (w *worker) letterOf(e *codec.Event, cause error) Letter {
-	source := w.pipe.Source(e)
-	return Letter{Record: source.Record, Parts: source.Parts, Event: new(*e), Err: cause}
+	return newLetter(e, w.pipe.Source(e), cause)
 }

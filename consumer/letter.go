@@ -7,10 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/codec/capture"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
+	"github.com/milepost-cdc/milepost/ddl"
 )
 
 // Letter is what [Config.DeadLetter] receives.
@@ -24,6 +27,47 @@ type Letter struct {
 	// nil for a record that could not be decoded.
 	Event *codec.Event
 	Err   error
+
+	event *capture.Event // what a replay needs to know of Event; nil to replay the whole record
+}
+
+func newLetter(e *codec.Event, source pipeline.Source, cause error) Letter {
+	l := Letter{Record: source.Record, Parts: source.Parts, Event: new(*e), Err: cause}
+	if e.Op == codec.Unknown && source.Alone { // under another format it may prove to be many events
+		return l
+	}
+	l.event = &capture.Event{Index: e.Pos.Index, Table: tableOf(e), Key: e.Key.Canonical(), Repeat: e.Flags.Has(codec.Repeat), State: source.State}
+	if e.DDL != nil && e.DDL.Inferred {
+		for _, column := range e.DDL.Columns {
+			l.event.Added = append(l.event.Added, column.Name)
+		}
+	}
+	return l
+}
+
+func tableOf(e *codec.Event) [3]string {
+	return [3]string{e.Table.Database, e.Table.Schema, e.Table.Table}
+}
+
+// eventOf finds a letter's event among those that its record gives now.
+func eventOf(want *capture.Event, events []codec.Event) (codec.Event, error) {
+	at := slices.IndexFunc(events, func(e codec.Event) bool { return e.Pos.Index == max(want.Index, 0) })
+	if at < 0 || want.Table != [3]string{} && want.Table != tableOf(&events[at]) || want.Key != "" && want.Key != events[at].Key.Canonical() {
+		return codec.Event{}, errors.New("it does not give the letter's event; use the format and the settings that it was read with")
+	}
+	e := events[at]
+	if want.Repeat {
+		e.Flags |= codec.Repeat
+	}
+	if want.Index >= 0 {
+		return e, nil
+	}
+	change := &ddl.Change{Kind: ddl.AlterTable, Target: ddl.Target{Object: e.Table}, Inferred: true}
+	for _, name := range want.Added {
+		change.Columns = append(change.Columns, ddl.ColumnChange{Op: ddl.AddColumn, Name: name, Column: ddl.Column{Name: name}})
+	}
+	e.Pos.Index = want.Index
+	return codec.Event{Op: codec.DDL, Table: e.Table, DDL: change, Pos: e.Pos, Source: e.Source, Headers: e.Headers}, nil
 }
 
 // DeadLetterFile returns a [Config.DeadLetter] hook that appends each letter to a
@@ -45,11 +89,7 @@ func (l Letter) lines() (text []byte) {
 	for _, part := range l.Parts {
 		text = append(capture.Append(text, capture.Line{Record: part, Letter: &capture.Letter{Part: true}}), '\n')
 	}
-	letter := &capture.Letter{Parts: len(l.Parts), Cause: fmt.Sprint(l.Err)}
-	// A record that is not understood may prove to be many events, under another format.
-	if e := l.Event; e != nil && (e.Op != codec.Unknown || e.Pos.Index > 0) {
-		letter.Index, letter.Table = &e.Pos.Index, [3]string{e.Table.Database, e.Table.Schema, e.Table.Table}
-	}
+	letter := &capture.Letter{Parts: len(l.Parts), Cause: fmt.Sprint(l.Err), Event: l.event}
 	return append(capture.Append(text, capture.Line{Record: l.Record, Letter: letter}), '\n')
 }
 

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -64,6 +65,9 @@ func (m *Mux) Handle(ctx context.Context, e codec.Event) error {
 			return nil
 		}
 		return m.Other(ctx, e)
+	}
+	if e.Table.Table == "" {
+		return Permanent(errors.New("the change does not name its table, so it may be of any route; give each table a topic that is named for it"))
 	}
 	if route := m.find(e.Table); route != nil {
 		return route(ctx, &e)
@@ -146,13 +150,15 @@ func movesRows(c *ddl.Change) bool {
 	return c.Rows != "" || c.To.Table != ""
 }
 
-// mayRoute reports whether a DDL's name, which may be a whole database, may cover a routed table.
+// mayRoute reports whether a DDL's name, which may be a whole database, may cover a routed
+// table. A statement may spell it in another letter case than the rows do.
 func (m *Mux) mayRoute(n codec.Name) bool {
-	if n.Table != "" {
-		return m.find(n) != nil || len(m.longerRoutes(n)) > 0
-	}
+	name := "." + strings.ToLower(n.String())
 	for route := range m.routes {
-		if n.Database == "" || !strings.Contains(route, ".") || strings.HasPrefix(route, n.Database+".") {
+		switch route = "." + strings.ToLower(route); {
+		case n.Table != "" && (strings.HasSuffix(name, route) || n.Database == "" && strings.HasSuffix(route, name)):
+			return true
+		case n.Table == "" && (n.Database == "" || strings.Count(route, ".") == 1 || strings.HasPrefix(route, name+".")):
 			return true
 		}
 	}

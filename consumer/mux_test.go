@@ -69,7 +69,8 @@ func TestOnlyAWholeRowFillsAStruct(t *testing.T) {
 		{events(consumertest.MongoDB, consumertest.Update(table, doc(5), doc(6)).KeyedBy("note")), "update &{1 0 n} - - &{1 6 n}"},
 		{events(consumertest.MongoDB, consumertest.Patch(table, doc(5), doc(6))), "update &{1 0 } - - -"},
 		{events(consumertest.Debezium, consumertest.Patch(table, sql(1, 5), sql(1, 6))), "update &{1 0 } - - -"},
-		{events(consumertest.Debezium, consumertest.Patch(table, row{"id": 1, "qty": 5, "big": "b"}, row{"id": 1, "qty": 6, "big": "b"})), "update &{1 0 } - - &{1 6 }"},
+		{events(consumertest.Debezium, consumertest.Patch(table, row{"id": 1, "qty": 5, "note": "m", "big": "b"}, row{"id": 1, "qty": 6, "note": "n", "big": "b"})), "update &{1 0 } - - &{1 6 n}"},
+		{change(codec.Update, 0, all[:2], []codec.Value{one, one}, []codec.Value{one, one}), "update &{1 0 } - - -"},
 		{events(consumertest.Debezium, consumertest.Delete(table, sql(1, 5))), "delete &{1 0 } - - -"},
 		{events(consumertest.JSON, consumertest.Insert(table, row{"id": 1, "shop": 2, "qty": 3}).KeyedBy("shop", "id")), "insert - - - &{1 3 }"},
 		{change(codec.Delete, 0, all[:1], []codec.Value{one}, nil), "delete &{1 0 } - - -"},
@@ -134,13 +135,16 @@ func TestMuxDropsNothingUnasked(t *testing.T) {
 		{"shop.items", statement("TRUNCATE items"), refused},
 		{"shop.items", statement("RENAME TABLE other TO items"), refused},
 		{"shop.items", statement("ALTER TABLE items DROP PARTITION p0"), refused},
+		{"shop.items", insert("", "", "", "items"), "not name its table"},
+		{"shop.items", statement("TRUNCATE ITEMS"), refused},
+		{"items", statement("TRUNCATE old_items"), ""},
 		{"shop.items", statement("DROP DATABASE shop"), refused},
 	} {
 		if got := routed[item](new(consumer.Mux), c.route, c.event); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s, for %s: got %q, want %q", c.route, c.event.Table, got, c.want)
 		}
 		got := routed[item](&consumer.Mux{Other: consumer.Ignore, DDL: consumer.Ignore}, c.route, c.event)
-		if ignored := c.want != taken && c.want != "names no database"; (got == "") != ignored {
+		if ignored := c.want != taken && !strings.Contains(c.want, "name"); (got == "") != ignored {
 			t.Errorf("%s, for %s, with Ignore: got %q", c.route, c.event.Table, got)
 		}
 	}

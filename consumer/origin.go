@@ -109,9 +109,13 @@ func (f *firstStart) of(topic string) checkpoint.Origin {
 }
 
 // oldestOrigins returns the oldest origin in the commits of a topic and in those of the others,
-// and whether that topic has a commit at all.
-func (marks groupMarks) oldestOrigins(topic string) (own, other checkpoint.Origin, committed bool) {
+// and whether that topic, and the group, have a commit at all.
+func (marks groupMarks) oldestOrigins(topic string) (own, other checkpoint.Origin, committed, started bool) {
 	for p, mark := range marks {
+		if onlyCarriesSkips(mark) {
+			continue
+		}
+		started = true
 		oldest := &other
 		if p.Topic == topic {
 			oldest, committed = &own, true
@@ -120,7 +124,7 @@ func (marks groupMarks) oldestOrigins(topic string) (own, other checkpoint.Origi
 			*oldest = mark.Origin
 		}
 	}
-	return own, other, committed
+	return own, other, committed, started
 }
 
 // groupOrigin returns the group's first start in this topic, which may be this run's.
@@ -135,14 +139,14 @@ func (w *worker) groupOrigin() (checkpoint.Origin, error) {
 			return checkpoint.Origin{}, r.brokerError(w.id, "finding where to begin", err)
 		}
 	}
-	own, other, committed := marks.oldestOrigins(w.id.Topic)
+	own, other, committed, started := marks.oldestOrigins(w.id.Topic)
 	now := r.first.of(w.id.Topic)
 	switch {
 	case committed:
 		return own, nil
-	case w.cfg.Start.mode == startNowhere && (len(marks) == 0 || slices.Contains(w.cfg.Topics, w.id.Topic)):
+	case w.cfg.Start.mode == startNowhere && (!started || slices.Contains(w.cfg.Topics, w.id.Topic)):
 		return own, fmt.Errorf("%v: %w; if that is expected, choose a place with seek or Config.Start", w.id, ErrNoCommit)
-	case len(marks) == 0:
+	case !started:
 		return now, r.first.refusal
 	case other.Began != 0 && other.Topics == now.Topics: // the topic was there from the start
 		other.Partitions, other.Ends = now.Partitions, nil

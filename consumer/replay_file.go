@@ -86,8 +86,8 @@ func (f *letterFile) scan() (capture.Line, error) {
 func (f *letterFile) isNew(line capture.Line) bool {
 	r := &line.Record
 	id := letterID{Partition{r.Topic, r.Partition}, kafka.AnchorOf(r), math.MinInt32}
-	if line.Letter.Index != nil {
-		id.index = *line.Letter.Index
+	if line.Letter.Event != nil {
+		id.index = line.Letter.Event.Index
 	}
 	isNew := !f.seen[id]
 	f.seen[id] = true

@@ -15,9 +15,12 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/capture"
+	"github.com/milepost-cdc/milepost/codec/connectcdc"
 	"github.com/milepost-cdc/milepost/codec/debezium"
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/codec/ticdc"
+	"github.com/milepost-cdc/milepost/consumer/internal/pipeline"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 	"github.com/milepost-cdc/milepost/internal/testkit/ticdcwire"
@@ -130,6 +133,82 @@ func checkLetterComesBack(r *rig, format codec.Format, records []codec.Record, t
 	}
 }
 
+func TestALetterKeepsWhatItsDecoderHadLearned(t *testing.T) {
+	const fields = `"fields":[{"type":"int32","name":"io.debezium.time.Date","field":"day"}]`
+	const dated = `{"schema":{"type":"struct","fields":[{"type":"struct","field":"before",` + fields + `},{"type":"struct","field":"after",` + fields +
+		`}]},"payload":{"op":"c","after":{"day":20000},"source":{"connector":"mysql","db":"shop","table":"orders"}}}`
+	insert := func(image string) codec.Record {
+		return codec.Record{Value: []byte(`{"sv_manip_type":"I","sv_sending_table":"t","after_image":` + image + `}`)}
+	}
+	orders := ticdcwire.Table{Database: "shop", Name: "orders"}
+	row := ticdcwire.OpenRow(10, orders, nil, ticdcwire.Row{ticdcwire.Key("id", 1)})
+	open := func(entries ...ticdcwire.Entry) codec.Record {
+		key, value := ticdcwire.Open(entries...)
+		return codec.Record{Key: key, Value: value}
+	}
+	for want, c := range map[string]struct {
+		format  codec.Format
+		records []codec.Record
+	}{
+		"2024-10-04":  {debezium.JSON(), []codec.Record{{Key: []byte(`{"day":20000}`), Value: []byte(dated)}, {Key: []byte(`{"day":20000}`)}}},
+		"@alterTable": {connectcdc.JSON(), []codec.Record{insert(`{"id":1}`), insert(`{"id":2,"new":1}`)}},
+		"1*":          {ticdc.Open(), []codec.Record{open(ticdcwire.OpenWatermark(20)), open(row)}},
+		"?":           {ticdc.Open(), []codec.Record{open(ticdcwire.Entry{Key: []byte(`{"ts":9,"t":77}`), Value: []byte(`{}`)}, row)}},
+	} {
+		t.Run(want, func(t *testing.T) {
+			r := fake(t, 1)
+			r.use(c.format)
+			r.cfg.CheckpointEvery = time.Hour
+			r.produce(0, c.records...)
+			file := r.keepLetters()
+			r.ok(r.drain(Each(func(ctx context.Context, e codec.Event) error {
+				if e.Op == codec.Insert && !e.Flags.Has(codec.Repeat) {
+					return nil
+				}
+				return errSink
+			})))
+			// Under the wrong format a letter is passed on as it is.
+			first, second := file(), r.keepLetters()
+			r.cfg.Format = dts.Protobuf()
+			r.ok(r.replay(first, succeed))
+			r.cfg.Format, r.cfg.DeadLetter, r.cfg.AcceptUnknown = c.format, nil, true
+			r.ok(r.replay(second(), succeed))
+			r.expect(want)
+		})
+	}
+}
+
+func TestARowThatWaitedForOtherPartitionsKeepsItsRecord(t *testing.T) {
+	r := fake(t, 2)
+	r.use(ticdc.Open())
+	r.cfg.AlignDDL = true
+	file := r.keepLetters()
+	r.ticdc(1, "a10 b11")
+	m := r.start(r.each(failOn("a10")))
+	r.eventually("the rows to wait", func() bool { s := m.Status(); return len(s.Partitions) == 2 && s.Partitions[1].Position == 2 })
+	r.ticdc(0, "w20")
+	r.ticdc(1, "w20")
+	r.await("b11")
+	m.stop()
+	r.cfg.DeadLetter = nil
+	r.ok(r.replay(file(), succeed))
+	r.expect("a10")
+}
+
+func TestReplayOfACaptureStopsAtARollback(t *testing.T) {
+	r := fake(t, 1)
+	r.use(dts.JSON())
+	table := &dtswire.Table{Database: "shop", Name: "orders", Columns: []dtswire.Column{{Name: "id", Type: "bigint", Key: true}}}
+	records, err := dtswire.NewEncoder(dtswire.JSON).Encode(dtswire.Begin(), dtswire.Rollback(), dtswire.Begin(), table.Insert(1), dtswire.Rollback())
+	r.ok(err)
+	var file []byte
+	for i, rec := range records {
+		rec.Offset = int64(i)
+		file = append(capture.Append(file, capture.Line{Record: rec}), '\n')
+	}
+	_ = failsWith[*DataLossError](r, r.replay(file, succeed), "line 5")
+}
+
 func TestUndecodableLettersAreReplayedOnceTheyCanBe(t *testing.T) {
 	r := fake(t, 1)
 	r.use(dts.Protobuf())
@@ -154,8 +233,16 @@ func TestUndecodableLettersAreReplayedOnceTheyCanBe(t *testing.T) {
 
 	lines := slices.Collect(bytes.Lines(file()))
 	_ = failsWith[*DecodeError](r, r.replay(slices.Concat(lines[:2]...), succeed), "the file ends")
-	_ = failsWith[*DecodeError](r, r.replay(slices.Concat(lines[1:]...), succeed), "line 1")
-	_ = failsWith[*DataLossError](r, r.replay(slices.Concat(lines[0], slices.Concat(lines[5:]...)), succeed), "line 2")
+	_ = failsWith[*DecodeError](r, r.replay(slices.Concat(lines[1:]...), succeed), "split message")
+	r.handled = nil
+	cut := slices.Concat(lines[0], slices.Concat(lines[5:]...))
+	_ = failsWith[*DecodeError](r, r.replay(cut, succeed), "offset 1", "not all in the file")
+	r.expect("3")
+	rest := r.keepLetters()
+	r.ok(r.replay(cut, succeed))
+	if n := bytes.Count(rest(), []byte("\n")); n != 1 {
+		t.Errorf("kept %d records of the cut message", n)
+	}
 }
 
 func TestReplayFailsOnWhatItCannotDeliver(t *testing.T) {
@@ -186,11 +273,11 @@ func TestLetterFileIsStable(t *testing.T) {
 		t.Fatal(err)
 	}
 	record := func(offset int64) codec.Record { return codec.Record{Topic: "t", Offset: offset, Key: []byte("k")} }
-	event := &codec.Event{Op: codec.Insert, Table: codec.Name{Database: "d", Table: "x"}}
-	err := DeadLetterFile(path)(t.Context(), Letter{Record: record(8), Parts: []codec.Record{record(7)}, Event: event, Err: errSink})
+	event := &codec.Event{Op: codec.Insert, Flags: codec.Repeat, Table: codec.Name{Database: "d", Table: "x"}}
+	err := DeadLetterFile(path)(t.Context(), newLetter(event, pipeline.Source{Record: record(8), Parts: []codec.Record{record(7)}, State: []byte{1}}, errSink))
 	const want = `{"torn
 {"topic":"t","partition":0,"offset":7,"key":"aw==","value":null,"letter":{"part":true}}
-{"topic":"t","partition":0,"offset":8,"key":"aw==","value":null,"letter":{"parts":1,"cause":"the sink failed","index":0,"table":["d","","x"]}}
+{"topic":"t","partition":0,"offset":8,"key":"aw==","value":null,"letter":{"parts":1,"cause":"the sink failed","event":{"index":0,"table":["d","","x"],"repeat":true,"state":"AQ=="}}}
 `
 	if got, _ := os.ReadFile(path); err != nil || string(got) != want {
 		t.Errorf("got %s%v", got, err)
@@ -201,7 +288,7 @@ func TestLetterFileIsStable(t *testing.T) {
 }
 
 func FuzzReplay(f *testing.F) {
-	f.Add([]byte(`{"offset":7,"value":"e30=","letter":{"part":true}}` + "\n" + `{"offset":8,"value":"e30=","letter":{"parts":1,"index":0}}`))
+	f.Add([]byte(`{"offset":7,"value":"e30=","letter":{"part":true}}` + "\n" + `{"offset":8,"value":"e30=","letter":{"parts":1,"event":{"index":0}}}`))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		cfg := Config{Format: dts.MongoDB(), AcceptUnknown: true, Logger: slog.New(slog.DiscardHandler)}
 		delivered := 0

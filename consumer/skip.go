@@ -60,7 +60,7 @@ func markWithSkip(marks groupMarks, p Partition, offset int64, log kafka.Bounds)
 		return mark, fmt.Errorf("%w here, and offsets 0-%d are purged; choose where it begins with seek first", ErrNoCommit, log.Start-1)
 	case !committed:
 		mark.Fresh = true
-		mark.Origin, _, _ = marks.oldestOrigins(p.Topic)
+		mark.Origin, _, _, _ = marks.oldestOrigins(p.Topic)
 	case offset < mark.Offset && !mark.Stored: // a store may be behind its commit
 		return mark, fmt.Errorf("its commit, %d, has passed that already", mark.Offset)
 	}
@@ -71,6 +71,11 @@ func markWithSkip(marks groupMarks, p Partition, offset int64, log kafka.Bounds)
 		return mark, fmt.Errorf("a commit holds at most %d skips; set DeadLetter to get past more", maxSkips)
 	}
 	return mark, nil
+}
+
+// onlyCarriesSkips reports a commit that [markWithSkip] made for a group that had none. It says nothing of where other partitions begin.
+func onlyCarriesSkips(m checkpoint.Mark) bool {
+	return len(m.Skips) > 0 && m.Offset == 0 && m.Origin.Began == 0
 }
 
 // checkPartition fails if the topic has no such partition.

@@ -76,3 +76,30 @@ func TestCallTimeoutEndsACallAndNotItsRetry(t *testing.T) {
 	})))
 	r.expect("a b")
 }
+
+func TestASkipLeavesOtherPartitionsTheirStart(t *testing.T) {
+	r := fake(t, 2)
+	r.send(0, "# a !")
+	r.send(1, "old ! b")
+	r.ok(r.skip(0))
+	r.cfg.Start = Latest()
+	r.ok(r.drain(r.each(nil)))
+	if got := names(r.events()); got != "a b" && got != "b a" {
+		t.Errorf("handled %q", got)
+	}
+}
+
+func TestASkipSaysWhatItDid(t *testing.T) {
+	r := fake(t, 1)
+	r.send(0, "! @invalidate a !")
+	r.ok(r.skip(1))
+	r.ok(r.skip(3))
+	r.ok(r.drain(r.each(nil)))
+	r.expect("a")
+	notices := r.noticed(Skipped)
+	if len(notices) != 2 {
+		t.Fatal(notices)
+	}
+	r.mentions(notices[0].Message, "the end of the subscription at offset 1")
+	r.mentions(notices[1].Message, "no event to leave out")
+}

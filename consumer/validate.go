@@ -132,6 +132,8 @@ func (c *Config) checkFormat(as role) error {
 	case as == asMember && !f.Checkpoints && c.CheckpointEvery == 0:
 		return &ConfigError{"CheckpointEvery", fmt.Sprintf(
 			"is not set, and format %s has no checkpoint messages; set it to commit by time, such as every 5s", f.Name)}
+	case c.WholeTransactions && as == asReplay:
+		return &ConfigError{"WholeTransactions", "cannot go with Replay, which delivers one event at a time"}
 	case c.WholeTransactions && !f.Transactions:
 		return &ConfigError{"WholeTransactions", fmt.Sprintf("needs a format that marks both ends of a transaction, and %s does not", f.Name)}
 	case c.WholeTransactions && c.DeadLetter != nil:

@@ -68,8 +68,12 @@ func withRemedies(err error) error {
 	if place == "" {
 		return err
 	}
+	it := "it"
+	if held, ok := errors.AsType[*codec.HeldError](err); ok {
+		it = fmt.Sprintf("it and the %d records that fail with it", len(held.Records))
+	}
 	return fmt.Errorf("%w. To see what follows it, use 'milepost tail --skip-bad --from %s'. "+
-		"To go on, keep it with --dead-letter FILE, or give it up with 'milepost seek --skip %[2]s'", err, place)
+		"To go on, keep %s with --dead-letter FILE, or give that up with 'milepost seek --skip %[2]s'", err, place, it)
 }
 
 // badRecordError is the fault of one record in a file, which the next need not share.

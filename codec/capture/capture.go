@@ -28,10 +28,23 @@ type Letter struct {
 	Parts int `json:"parts,omitempty"`
 	// Cause is the text of the error.
 	Cause string `json:"cause,omitempty"`
-	// Index says which of the record's events failed, and Table holds that one's database,
-	// schema and table. Both are missing for a record that could not be decoded or understood.
-	Index *int32    `json:"index,omitempty"`
+	// Event says which of the record's events failed. It is nil if all of them are owed,
+	// as for a record that could not be decoded.
+	Event *Event `json:"event,omitempty"`
+}
+
+// Event identifies a letter's event, and holds what its records do not say of it.
+type Event struct {
+	Index int32 `json:"index"`
+	// Table is a database, a schema and a table, and Key the row's canonical key.
 	Table [3]string `json:"table,omitzero"`
+	Key   string    `json:"key,omitempty"`
+	// Repeat reports the flag of that name.
+	Repeat bool `json:"repeat,omitempty"`
+	// State is the decoder's, where the event depends on it.
+	State []byte `json:"state,omitempty"`
+	// Added names the columns of a schema change that the decoder inferred from the record's row.
+	Added []string `json:"added,omitempty"`
 }
 
 type line struct {

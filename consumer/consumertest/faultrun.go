@@ -35,7 +35,7 @@ type FaultRun struct {
 	// Faults is how many there are. Default 20.
 	Faults int
 	// FullDocuments keeps the document in each MongoDB [Update]. By default about half come
-	// as a [Patch], and always the last of a partition, since a producer need not look documents up.
+	// as a [Patch], and always a row's last, since a producer need not look documents up.
 	FullDocuments bool
 	// NoResends leaves out the resends. A sink that counts or appends can survive those
 	// only by [codec.Event.Version] or [codec.Repeat], which some formats lack.
@@ -56,7 +56,12 @@ func (f FaultRun) Run(ctx context.Context) error {
 	defer sub.Close()
 	f.Seed, f.Faults = cmp.Or(f.Seed, rand.Uint64N(1e9)+1), cmp.Or(f.Faults, 20)
 	t := &trial{FaultRun: f, sub: sub, cfg: sub.Config(), rand: rand.New(rand.NewPCG(f.Seed, 0))}
-	t.sent = make([][]kind, len(f.Script))
+	t.sent, t.lastChange = make([][]kind, len(f.Script)), map[string]int{}
+	for _, script := range f.Script {
+		for i, m := range script {
+			t.lastChange[m.rowID()] = i
+		}
+	}
 	t.cfg.Logger = slog.New(slog.DiscardHandler)
 	if f.Configure != nil {
 		f.Configure(&t.cfg)
@@ -69,10 +74,11 @@ func (f FaultRun) Run(ctx context.Context) error {
 
 type trial struct {
 	FaultRun
-	sub  *Subscription
-	cfg  consumer.Config
-	rand *rand.Rand
-	sent [][]kind // of each partition's messages so far, but for resends
+	sub        *Subscription
+	cfg        consumer.Config
+	rand       *rand.Rand
+	lastChange map[string]int // of each row, as an index in its script
+	sent       [][]kind       // of each partition's messages so far, but for resends
 }
 
 func (t *trial) run(ctx context.Context) error {
@@ -129,7 +135,7 @@ func (t *trial) send(round int) (sent int, err error) {
 		var messages []Message
 		for i, m := range share {
 			if m.kind == kindUpdate && t.Format == MongoDB && !t.FullDocuments {
-				m.partial = m.partial || t.rand.IntN(2) == 0 || !slices.ContainsFunc(script[from+i+1:], isUpdate)
+				m.partial = m.partial || t.rand.IntN(2) == 0 || t.lastChange[m.rowID()] == from+i
 			}
 			if messages = append(messages, m); t.rand.IntN(max(len(share)/2, 3)) == 0 {
 				messages = append(messages, Checkpoint())
@@ -150,8 +156,6 @@ func (t *trial) send(round int) (sent int, err error) {
 	}
 	return sent, nil
 }
-
-func isUpdate(m Message) bool { return m.kind == kindUpdate }
 
 // resendOf goes back over at least n of the messages that were sent, to a place between transactions.
 func resendOf(sent []kind, n int) Message {

@@ -63,7 +63,7 @@ func (b *buffered) Flush(context.Context) error {
 			delete(b.db.balances, id)
 		case !e.After.IsZero():
 			b.db.balances[id], err = e.After.Get("balance").Int64()
-		case !b.noPatches:
+		case !b.noPatches && e.Patch.Touches("balance"):
 			b.db.balances[id], err = e.Patch.Edits()[0].Value.Int64()
 		}
 		if err != nil {

@@ -148,6 +148,14 @@ func (m Message) keyText(r Row) string {
 	return strings.Join(values, "\x00")
 }
 
+// rowID is equal for the changes of one row.
+func (m Message) rowID() string {
+	if m.after != nil {
+		return m.table + " " + m.keyText(m.after)
+	}
+	return m.table + " " + m.keyText(m.before)
+}
+
 // checkKey fails if a row lacks a column of its key.
 func (m Message) checkKey() error {
 	for _, r := range [...]Row{m.before, m.after} {

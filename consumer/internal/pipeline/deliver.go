@@ -30,7 +30,7 @@ var spareEvents = sync.Pool{New: func() any { return new([]codec.Event) }}
 func (p *Pipeline) addRecord(rec *codec.Record) bool {
 	b := &p.batch
 	if len(b.events) == 0 {
-		if p.align == nil || !p.align.joining {
+		if !p.joining() {
 			b.sources = b.sources[:0]
 		}
 		return false
@@ -56,7 +56,10 @@ func (p *Pipeline) Rest() {
 	if cap(p.batch.events) > 0 {
 		spareEvents.Put(new(p.batch.events))
 	}
-	p.batch.events, p.batch.sources, p.out = nil, nil, codec.Output{}
+	p.batch.events, p.out = nil, codec.Output{}
+	if !p.joining() {
+		p.batch.sources = nil
+	}
 }
 
 // deliver queues events that one Write must not split: a transaction, or a single event. They end at point.

@@ -16,6 +16,9 @@ import (
 // the clock or by its records' timestamps. TiCDC sends one each second, or none at all.
 const joinWithin = 10 * time.Second
 
+// joining reports whether rows are being held back so.
+func (p *Pipeline) joining() bool { return p.align != nil && p.align.joining }
+
 func (p *Pipeline) holdEarly(rec *codec.Record, e *codec.Event) {
 	a := p.align
 	if len(a.early) == 0 {

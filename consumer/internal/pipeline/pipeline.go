@@ -45,17 +45,18 @@ type Pipeline struct {
 	out    codec.Output // of the record in hand
 	next   int64        // every record before it has been decoded
 
-	batch   batch
-	marks   marks
-	held    codec.Hold // the zero Hold has no Reason
-	holes   holes
-	drops   drops
-	unknown unknowns
-	skips   []int64 // as in the commit that the assignment began with
+	batch     batch
+	marks     marks
+	held      codec.Hold // the zero Hold has no Reason
+	holes     holes
+	drops     drops
+	unknown   unknowns
+	skips     []int64 // as in the commit that the assignment began with
+	skipNoted int64   // one past the offset of the last skip that had its notice
 
 	txns      *txn.Assembler   // nil unless transactions are to be whole
 	apart     checkpoint.Point // the end of the last event that was in none of them
-	rollbacks rollbacks        // in place of txns
+	rollbacks Rollbacks        // in place of txns
 	align     *alignment       // nil unless DDL is aligned
 
 	progress Progress
@@ -101,7 +102,7 @@ func (p *Pipeline) Next() int64 { return p.next }
 // Settle makes everything read so far durable, and offers what may be committed. With timed,
 // that includes a timed mark, if there are any.
 func (p *Pipeline) Settle(timed bool) error {
-	if _, due := p.TimedMarkAt(); timed && due && (p.align == nil || !p.align.joining) {
+	if _, due := p.TimedMarkAt(); timed && due && !p.joining() {
 		return p.checkpoint()
 	}
 	if err := p.write(); err != nil {

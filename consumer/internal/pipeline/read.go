@@ -40,6 +40,10 @@ func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 	if err := p.trackHeld(rec); err != nil {
 		return err
 	}
+	if slices.Contains(p.skips, rec.Offset) && p.skipNoted != rec.Offset+1 {
+		p.notify(NoticeSkipped, rec.Offset, fmt.Sprintf("the record at offset %d is to be skipped, but has given no event to leave out; "+
+			"if it is a part of a split message, skip the last part", rec.Offset))
+	}
 	p.next = rec.Offset + 1
 	full := p.addRecord(rec)
 
@@ -58,6 +62,7 @@ func (p *Pipeline) Read(ctx context.Context, rec *codec.Record) error {
 func (p *Pipeline) PassMarker(offset int64) { p.next = offset + 1 }
 
 func (p *Pipeline) noteSkip(offset int64, what string) {
+	p.skipNoted = offset + 1
 	p.notify(NoticeSkipped, offset, what+" is passed over, as the group's commit says to skip it")
 }
 
@@ -139,7 +144,7 @@ func (p *Pipeline) events(rec *codec.Record, events []codec.Event) error {
 		} else if !deliver {
 			continue
 		}
-		if p.rollbacks.events++; e.Source.Time.After(p.progress.SourceTime) {
+		if p.rollbacks.Events++; e.Source.Time.After(p.progress.SourceTime) {
 			p.progress.SourceTime = e.Source.Time
 		}
 		var err error
@@ -194,7 +199,7 @@ func (p *Pipeline) signal(rec *codec.Record, s *codec.Signal) error {
 		if p.txns != nil {
 			return p.transactionOutcome(p.txns.Marker(s, rec), checkpoint.Point{Offset: rec.Offset, Events: int32(s.At)})
 		}
-		if p.rollbacks.undoesRows(s) {
+		if p.rollbacks.UndoesRows(s) {
 			return p.missing(rec.Offset, txn.RolledBack)
 		}
 	case codec.Notice:
@@ -202,6 +207,10 @@ func (p *Pipeline) signal(rec *codec.Record, s *codec.Signal) error {
 	case codec.Loss:
 		return p.missing(rec.Offset, s.Text)
 	case codec.Invalidate:
+		if slices.Contains(p.skips, rec.Offset) {
+			p.noteSkip(rec.Offset, fmt.Sprintf("the end of the subscription at offset %d", rec.Offset))
+			return nil
+		}
 		return &InvalidatedError{rec.Offset, s.Text}
 	}
 	return nil

@@ -13,11 +13,17 @@ import (
 type Source struct {
 	Record codec.Record
 	Parts  []codec.Record
+	Alone  bool // nothing else came out with the event
+	// State is the decoder's, for a tombstone: only earlier rows tell its table and the types of its key.
+	State []byte
 }
 
-// SourceOf returns the source of an event that came out, with these parts, when rec was read.
-func SourceOf(e *codec.Event, rec *codec.Record, parts []codec.Parts) Source {
-	s := Source{Record: *rec}
+// SourceOf returns the source of an event in out, which reader has just made of rec.
+func SourceOf(e *codec.Event, rec *codec.Record, out *codec.Output, reader *codec.Reader) Source {
+	s, parts := Source{Record: *rec, Alone: len(out.Events) == 1}, out.Parts
+	if e.Op == codec.Delete && (len(e.Raw) == 0 || e.Source == codec.Source{}) {
+		s.State = slices.Clone(reader.State())
+	}
 	if e.Pos.Offset != rec.Offset { // it was held back
 		s.Record = recordFromEvent(e)
 	}
@@ -36,10 +42,13 @@ func recordFromEvent(e *codec.Event) codec.Record {
 
 // keepSources notes those of the events that have just been decoded.
 func (p *Pipeline) keepSources(rec *codec.Record) {
+	if p.joining() && len(p.out.Events) > 0 { // they may wait long, and must not keep their fetch alive
+		rec = new(rec.Clone())
+	}
 	for i := range p.out.Events {
 		e, kept := &p.out.Events[i], p.batch.sources
 		if len(kept) == 0 || kept[len(kept)-1].Record.Offset != e.Pos.Offset {
-			p.batch.sources = append(p.batch.sources, SourceOf(e, rec, p.out.Parts))
+			p.batch.sources = append(p.batch.sources, SourceOf(e, rec, &p.out, p.reader))
 		}
 	}
 }

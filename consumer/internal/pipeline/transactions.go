@@ -43,18 +43,18 @@ func (p *Pipeline) transactionOutcome(o *txn.Outcome, point checkpoint.Point) er
 	return p.deliver(o.Deliver, point)
 }
 
-// rollbacks follows the transactions whose rows are not held back. Nothing undoes those of one that is rolled back.
-type rollbacks struct {
-	events   uint64            // counts all that were admitted
+// Rollbacks follows the transactions whose rows are not held back. Nothing undoes those of one that is rolled back.
+type Rollbacks struct {
+	Events   uint64            // counts all that were admitted
 	atMarker map[string]uint64 // that count at each shard's last marker
 }
 
-// undoesRows sees each marker, and reports a rollback that may have had rows.
-func (r *rollbacks) undoesRows(s *codec.Signal) bool {
+// UndoesRows sees each marker, and reports a rollback that may have had rows.
+func (r *Rollbacks) UndoesRows(s *codec.Signal) bool {
 	before, known := r.atMarker[s.Shard]
 	if r.atMarker == nil {
 		r.atMarker = map[string]uint64{}
 	}
-	r.atMarker[s.Shard] = r.events
-	return s.Kind == codec.Rollback && (!known || before != r.events)
+	r.atMarker[s.Shard] = r.Events
+	return s.Kind == codec.Rollback && (!known || before != r.Events)
 }

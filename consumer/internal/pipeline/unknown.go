@@ -26,7 +26,7 @@ func NamesNoRow(e *codec.Event, signals []codec.Signal) bool {
 
 // admitUnknown decides what becomes of an event that may be a change and cannot be applied as one.
 func (p *Pipeline) admitUnknown(rec *codec.Record, e *codec.Event) (deliver bool, err error) {
-	rec = new(SourceOf(e, rec, p.out.Parts).Record)
+	rec = new(SourceOf(e, rec, &p.out, p.reader).Record)
 	if e.Op == codec.Unknown {
 		if p.opts.HeartbeatWhen != nil && p.opts.HeartbeatWhen(*rec) {
 			return false, nil
