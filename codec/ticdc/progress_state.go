@@ -30,7 +30,8 @@ func (p *progress) State() []byte {
 	for _, n := range [...]uint64{p.watermark, p.forgotten, p.exposed} {
 		state = binary.BigEndian.AppendUint64(state, n)
 	}
-	for _, f := range p.facts {
+	// Only a version 1 state can have brought too many, and forgotten covers all of those.
+	for _, f := range p.facts[max(len(p.facts)-p.maxFacts, 0):] {
 		state = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(state, f.ts), f.key)
 	}
 	return state
