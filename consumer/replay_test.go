@@ -161,7 +161,7 @@ func TestALetterKeepsWhatItsDecoderHadLearned(t *testing.T) {
 			r.cfg.CheckpointEvery = time.Hour
 			r.produce(0, c.records...)
 			file := r.keepLetters()
-			r.ok(r.drain(Each(func(ctx context.Context, e codec.Event) error {
+			r.ok(r.drain(Each(func(_ context.Context, e codec.Event) error {
 				if e.Op == codec.Insert && !e.Flags.Has(codec.Repeat) {
 					return nil
 				}
