@@ -3,7 +3,6 @@ package consumer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -119,7 +118,7 @@ func (p *partition) finish(w *worker, err error) {
 	}
 	cancel()
 	if err := w.close(); err != nil && p.owner.Err() == nil {
-		p.r.end(&HandlerError{p.id, fmt.Errorf("closing the sink: %w", err)})
+		p.r.end(handlerError(p.id, "closing the sink", err))
 	}
 }
 

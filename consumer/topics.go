@@ -48,7 +48,7 @@ func (r *run) discover(known []string) {
 	every(r.ctx, 2*r.cfg.pollInterval(), func() {
 		ctx, cancel := context.WithTimeout(r.ctx, kafka.RequestTimeout)
 		defer cancel()
-		if err := r.client.Discover(ctx); kafka.Fatal(err) { // any other lasting failure shows as a stall
+		if err := r.client.Discover(ctx); kafka.Fatal(err) { // after any other failure, the next look tries again
 			r.end(fmt.Errorf("looking for new topics: %w", withKind(err)))
 		}
 		topics := r.client.Topics()

@@ -59,7 +59,7 @@ func badRecordOf(err error) string {
 	if !ok || bad.Record.Key == nil && bad.Record.Value == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s/%d@%d", bad.Record.Topic, bad.Record.Partition, bad.Record.Offset)
+	return codec.Position{Topic: bad.Record.Topic, Partition: bad.Record.Partition, Offset: bad.Record.Offset}.String()
 }
 
 // withRemedies adds the ways on to the error of a group that has met a bad record.

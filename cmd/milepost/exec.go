@@ -91,15 +91,10 @@ func killChildren() {
 	}
 }
 
-// childError is a failure of the command. It quotes neither events nor the command
-// line, which may hold a password, so it is safe to print.
-type childError struct{ error }
-
-func (e childError) Unwrap() error { return e.error }
-
 var errCannotRun = errors.New("the --exec command cannot be run")
 
-// childOutcome turns the way that a child ended into the handler's result.
+// childOutcome turns the way that a child ended into the handler's result. That is
+// printed, so it quotes neither events nor the command line, which may hold a password.
 func childOutcome(err error) error {
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
@@ -107,9 +102,9 @@ func childOutcome(err error) error {
 		return nil
 	case exited && slices.Contains(cannotRunCodes, exit.ExitCode()),
 		errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
-		return consumer.Permanent(childError{fmt.Errorf("%w: %w", errCannotRun, err)})
+		return consumer.Permanent(fmt.Errorf("%w: %w", errCannotRun, err))
 	}
-	return childError{fmt.Errorf("the --exec command failed: %w", err)}
+	return fmt.Errorf("the --exec command failed: %w", err)
 }
 
 // parseCommand refuses an empty command, as from an unset shell variable. A shell

@@ -22,7 +22,7 @@ import (
 //
 // A row is never read by another version of its schema. If the table is altered and its old schema
 // is not sent again, or none comes in 30 minutes of the changefeed's own time, the
-// waiting rows fail in a [codec.HeldError], which has their messages uncompressed.
+// waiting rows fail in a [codec.HeldError], whose records are compressed as the topic's are.
 //
 // Tables that one statement creates, as in a restore, share a version. If one then takes
 // another's name and has no column that the other lacks, its rows may be read with the other's

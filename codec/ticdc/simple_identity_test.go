@@ -14,7 +14,7 @@ import (
 	"github.com/milepost-cdc/milepost/internal/testkit/ticdcwire"
 )
 
-// simpleFile reads a file with a message on each line.
+// valuesIn reads a file with a message on each line.
 func valuesIn(t *testing.T, name string) []codec.Record {
 	t.Helper()
 	data, err := os.ReadFile("testdata/" + name)

@@ -34,7 +34,8 @@ func debeziumEncoder(lsn *uint64) encoder {
 				return nil, errOtherSource
 			}
 			c := debeziumChange{table: &dtswire.Table{Database: change.Object.Database, Name: change.Object.Table}, lsn: *lsn, at: m.at}
-			return []codec.Record{c.record("t", nil, nil)}, c.err
+			record := c.record("t", nil, nil)
+			return []codec.Record{record}, c.err
 		}
 		table, err := sqlTable(m)
 		if err != nil {

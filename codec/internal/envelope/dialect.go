@@ -48,7 +48,7 @@ func (d *Decoder) accepts(connector []byte) bool {
 // connectorName sees through YugabyteDB's fork of the PostgreSQL connector, which keeps
 // that name and has versions such as dz.2.5.2.yb.2024.1.
 func (f *fields) connectorName() []byte {
-	if string(f.connector) == "postgresql" && bytes.Contains(f.version, []byte(".yb.")) {
+	if f.isPostgreSQL() && bytes.Contains(f.version, []byte(".yb.")) {
 		return []byte("yugabytedb")
 	}
 	return f.connector

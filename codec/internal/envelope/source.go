@@ -136,7 +136,7 @@ func (s *source) describe(e *codec.Event, transactionID []byte) {
 	e.Table = s.name
 	e.Source = codec.Source{Time: s.time(), Txn: s.txn, Shard: s.shard}
 	e.Source.Position, e.Source.Sequence = s.position(e.Source.Time)
-	if string(s.connector) == "postgresql" {
+	if s.isPostgreSQL() {
 		e.Source.Order = postgresOrder(s.sequence)
 	}
 }

@@ -2,11 +2,11 @@ package streamtest
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/codec/capture"
 )
 
 // Capture reads a file of records, in the form that milepost decode --capture takes.
@@ -16,12 +16,12 @@ func Capture(tb testing.TB, path string) (records []codec.Record) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	for line := range bytes.Lines(data) {
-		var r codec.Record
-		if err := json.Unmarshal(line, &r); err != nil {
+	for text := range bytes.Lines(data) {
+		line, err := capture.Parse(text)
+		if err != nil {
 			tb.Fatalf("%s: %v", path, err)
 		}
-		records = append(records, r)
+		records = append(records, line.Record)
 	}
 	return records
 }
