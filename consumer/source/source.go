@@ -66,7 +66,10 @@ type Scan struct {
 
 // Chunk is a stretch of a table.
 type Chunk struct {
-	Rows []Row
+	// Columns are the table's present columns, as its rows have them. They are set
+	// even if there are no rows, and are nil for documents. Treat them as read-only.
+	Columns []codec.Column
+	Rows    []Row
 	// Next is where to go on, or nil if no row follows. It is stored, so later releases
 	// must be able to read it, and it should be short.
 	Next []byte

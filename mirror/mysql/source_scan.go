@@ -23,7 +23,7 @@ func (s *Source) Scan(ctx context.Context, request source.Scan) (source.Chunk, e
 	if err != nil {
 		return source.Chunk{}, err
 	}
-	return source.Chunk{Rows: scan.rows, Next: scan.cursor, Time: now}, nil
+	return source.Chunk{Columns: scan.builder.table.declared, Rows: scan.rows, Next: scan.cursor, Time: now}, nil
 }
 
 // byteLimit takes a read with no Bytes to have no bound.

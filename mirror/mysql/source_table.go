@@ -41,7 +41,8 @@ type table struct {
 	// unscannable says why the index cannot give the rows in order, or is nil.
 	unscannable error
 
-	layout *codec.Columns
+	declared []codec.Column // as the stream has them
+	layout   *codec.Columns
 	// keyLayout is set if the stream has the key's columns in another order than the table does.
 	keyLayout *codec.Columns
 
@@ -194,7 +195,7 @@ func (t *table) makeLayouts() {
 	for i, col := range t.columns {
 		declared[i] = t.producer.declare(col)
 	}
-	t.layout = codec.NewColumns(declared)
+	t.declared, t.layout = declared, codec.NewColumns(declared)
 	if t.producer.debezium && !slices.IsSortedFunc(t.key, func(a, b keyPart) int { return a.at - b.at }) {
 		var key []codec.Column
 		for _, part := range t.key {

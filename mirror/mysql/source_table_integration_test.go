@@ -5,6 +5,7 @@ package mysql
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -79,6 +80,12 @@ func (r rig) testChangedDefinition(t *testing.T) {
 	check(t, err)
 	if got := chunk.Rows[0].Row.String(); got != `{"added":7,"id":2,"k":"b"}` {
 		t.Errorf("after a column was added, the row is %s", got)
+	}
+	r.exec(t, "CREATE TABLE unfilled LIKE altered")
+	empty, err := firstChunk(t, s, readOf("unfilled"))
+	check(t, err)
+	if want := chunk.Rows[0].Row.Columns(); !slices.Equal(chunk.Columns, want) || !slices.Equal(empty.Columns, want) {
+		t.Errorf("a chunk has the columns %v, and one with no rows %v, want %v", chunk.Columns, empty.Columns, want)
 	}
 	_, err = next("ALTER TABLE altered MODIFY id INT, DROP PRIMARY KEY, ADD PRIMARY KEY (id DESC)")
 	expectError(t, err, source.ErrStaleCursor)

@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,6 +169,12 @@ func testAlterations(r *rig) {
 	check(r, err)
 	if row := next.Rows[0].Row; row.String() != `{"id":4,"b":6,"c":"new"}` || row.Get("b").Kind() != codec.KindFloat || next.Next != nil {
 		r.Errorf("after the change the row is %s, and the cursor %q", row, next.Next)
+	}
+	r.run("CREATE TABLE unfilled (LIKE altered INCLUDING ALL)")
+	empty, err := r.scan("unfilled", nil, 1)
+	check(r, err)
+	if want := next.Rows[0].Row.Columns(); !slices.Equal(next.Columns, want) || !slices.Equal(empty.Columns, want) {
+		r.Errorf("a chunk has the columns %v, and one with no rows %v, want %v", next.Columns, empty.Columns, want)
 	}
 	for _, change := range []string{
 		"ALTER TABLE altered ALTER b TYPE int, DROP CONSTRAINT altered_pkey, ADD PRIMARY KEY (b)",

@@ -23,6 +23,7 @@ type layout struct {
 	formats     []int16  // in which the server is to send each column
 	queries     queries
 
+	described  []codec.Column // as the stream has them
 	rowColumns *codec.Columns
 	// keyColumns is nil where the key has its columns in the row's order, and so can share its values.
 	keyColumns *codec.Columns
@@ -66,7 +67,7 @@ func newLayout(description string) (*layout, error) {
 			c.convert, l.formats[i] = c.convertBinary, pgx.BinaryFormatCode
 		}
 	}
-	l.rowColumns = codec.NewColumns(described)
+	l.described, l.rowColumns = described, codec.NewColumns(described)
 	if !slices.IsSorted(l.key) {
 		var key []codec.Column
 		for _, i := range l.key {

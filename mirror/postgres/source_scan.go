@@ -20,6 +20,7 @@ func (s *Source) Scan(ctx context.Context, scan source.Scan) (source.Chunk, erro
 			}
 		}
 		chunk, err = r.scan(ctx, scan.Cursor, max(scan.Rows, 1))
+		chunk.Columns = r.layout.described
 		return err
 	})
 	if err != nil {
