@@ -60,6 +60,9 @@ func byHash(lanes int, h Handler, key func(*maphash.Hash, *codec.Event) bool) Ha
 			if store, err := findStore(sink, 0); store != nil || err != nil {
 				return nil, errors.Join(errStoredByKey, s.Close())
 			}
+			if findReloader(sink) != nil {
+				return nil, errors.Join(errReloaderByKey, s.Close())
+			}
 		}
 		return s, nil
 	}

@@ -82,6 +82,9 @@ func (w *worker) newPipeline(stored bool) *pipeline.Pipeline {
 	if w.loads != nil {
 		env.Loads = newWorkerLoads(w)
 	}
+	if r := findReloader(w.sink); r != nil {
+		env.Reloads = func() ([]codec.Name, error) { return askReloads(r, w.id) }
+	}
 	return pipeline.New(pipeline.Options{
 		Topic: w.id.Topic, Partition: w.id.ID, Format: c.Format, Limits: c.Limits,
 		Grouped: w.r.grouped, Stored: stored, Borrows: borrows(w.sink), DeadLetter: c.DeadLetter != nil,

@@ -208,7 +208,23 @@ func (p *replayPartition) deliver(ctx context.Context, e *codec.Event) error {
 	if err := guard(func() error { return p.sink.Write(ctx, events) }); err != nil {
 		return p.failed("", err)
 	}
-	return p.failed("flushing the sink", guard(func() error { return p.sink.Flush(ctx) }))
+	if err := guard(func() error { return p.sink.Flush(ctx) }); err != nil {
+		return p.failed("flushing the sink", err)
+	}
+	return p.refuseReloads()
+}
+
+// refuseReloads fails if the sink has asked for a load.
+func (p *replayPartition) refuseReloads() error {
+	r := findReloader(p.sink)
+	if r == nil {
+		return nil
+	}
+	tables, err := askReloads(r, p.id)
+	if err != nil || len(tables) == 0 {
+		return err
+	}
+	return fmt.Errorf("%v: %w", p.id, pipeline.CannotLoad(tables[0]))
 }
 
 // complete gives e its whole row, if there is a Source. An outage ends the replay, as its decoder's does.

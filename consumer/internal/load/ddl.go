@@ -1,7 +1,6 @@
 package load
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -21,7 +20,8 @@ const (
 )
 
 // SchemaChange notes the loads that a DDL calls for, and reports whether there are any. Its partition must have its turn, by [Loader.MayWrite].
-func (l *Loader) SchemaChange(e *codec.Event) (bool, error) {
+// With sinkJudges, the sink will request what added and redefined columns call for.
+func (l *Loader) SchemaChange(e *codec.Event, sinkJudges bool) (bool, error) {
 	c := e.DDL
 	if c.Existing {
 		return false, nil
@@ -40,14 +40,14 @@ func (l *Loader) SchemaChange(e *codec.Event) (bool, error) {
 			d.load(t.To)
 		case renames: // the copy may never have had the rows under their old name
 			d.loadListed(t.To)
-		case ahead && changesColumns(c):
+		case ahead && changesColumns(c) && (!sinkJudges || !keepsColumnsAndKey(c)):
 			d.load(t.Object)
 		}
 		if (renames || empties(c.Kind)) && d.scanRanAhead(t.Object) {
 			d.loadListed(t.Object)
 		}
 	}
-	if text, _ := json.Marshal(d.state.Extra); len(text) > maxExtraBytes { // strings cannot fail
+	if d.state.extraBytes() > maxExtraBytes {
 		return false, fmt.Errorf("after a DDL, %d tables that are not in Config.Tables need a load, which is more than a commit can name; list them, such as %q",
 			len(d.state.Extra), Name(d.state.Extra[len(d.state.Extra)-1]))
 	}
@@ -59,6 +59,21 @@ func (l *Loader) SchemaChange(e *codec.Event) (bool, error) {
 
 func changesColumns(c *ddl.Change) bool {
 	return c.Kind == ddl.AlterTable && (!c.Understood || len(c.Columns) > 0 || c.DropsPrimaryKey || len(c.PrimaryKey) > 0)
+}
+
+// keepsColumnsAndKey reports an ALTER TABLE that is known to rename and drop no column, and to leave the key alone.
+func keepsColumnsAndKey(c *ddl.Change) bool {
+	for _, change := range c.Columns {
+		switch change.Op {
+		case ddl.AddColumn, ddl.RedefineColumn, ddl.SetType, ddl.SetNull, ddl.SetDefault, ddl.SetVisibility:
+			if change.Column.Name != change.Name {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return c.Understood && !c.DropsPrimaryKey && len(c.PrimaryKey) == 0
 }
 
 func empties(k ddl.Kind) bool {

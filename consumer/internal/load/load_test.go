@@ -50,7 +50,7 @@ func TestWhichDDLsCallForALoad(t *testing.T) {
 		{"RENAME TABLE other TO c", 0, after, "[d.c]"},
 	} {
 		l := seated(checkpoint.Load{ID: 1, Ended: 1, Loaded: listed.those(everyTable), Scanned: c.scanned, Read: c.read})
-		owes, err := l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(c.sql, "d"), Source: codec.Source{Time: time.UnixMilli(100_000)}})
+		owes, err := l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(c.sql, "d"), Source: codec.Source{Time: time.UnixMilli(100_000)}}, false)
 		if got := fmt.Sprint(l.owed); err != nil || got != c.want || owes != (got != "[]") {
 			t.Errorf("%s, scanned at %d and read at %d: loads %s, want %s (%v)", c.sql, c.scanned, c.read, got, c.want, err)
 		}
@@ -61,9 +61,42 @@ func TestDDLOfAnotherTableLeavesAScanAlone(t *testing.T) {
 	for sql, goesOn := range map[string]bool{"TRUNCATE a": true, "TRUNCATE b": false} {
 		l := seated(checkpoint.Load{ID: 2, Ended: 1, Loaded: Tables{table("a")}.those(everyTable), Scanned: math.MaxInt64,
 			Scan: &checkpoint.Scan{Table: Stored(table("b")), Cursor: []byte("k")}})
-		if _, err := l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(sql, "d")}); err != nil || (l.state.Scan != nil) != goesOn {
+		if _, err := l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(sql, "d")}, false); err != nil || (l.state.Scan != nil) != goesOn {
 			t.Errorf("after %s the scan is %v (%v)", sql, l.state.Scan, err)
 		}
+	}
+}
+
+func TestSinkThatJudgesColumnsKeepsItsScan(t *testing.T) {
+	for sql, goesOn := range map[string]bool{
+		"ALTER TABLE b ADD x INT DEFAULT 1 FIRST, MODIFY y BIGINT NOT NULL":           true,
+		"ALTER TABLE b CHANGE y y TEXT, ALTER x SET DEFAULT 2, ALTER z SET INVISIBLE": true,
+		"ALTER TABLE b ALTER x TYPE bigint, ALTER x DROP NOT NULL":                    true,
+		"ALTER TABLE b ADD x INT, DROP y":                                             false,
+		"ALTER TABLE b CHANGE y z TEXT":                                               false,
+		"ALTER TABLE b RENAME COLUMN y TO z":                                          false,
+		"ALTER TABLE b ADD x INT PRIMARY KEY":                                         false,
+		"ALTER TABLE b ADD x INT, DROP PRIMARY KEY":                                   false,
+		"ALTER TABLE b ADD x INT, RENAME TO c":                                        false,
+		"ALTER TABLE b ADD x INT, FROBNICATE y":                                       false,
+	} {
+		for _, sinkJudges := range []bool{true, false} {
+			l := seated(checkpoint.Load{ID: 2, Read: math.MaxInt64, Scan: &checkpoint.Scan{Table: Stored(table("b")), Cursor: []byte("k")}})
+			owes, err := l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(sql, "d")}, sinkJudges)
+			if want := goesOn && sinkJudges; err != nil || (l.state.Scan != nil) != want || owes == want {
+				t.Errorf("after %s, with sinkJudges %t, the scan is %v (%v)", sql, sinkJudges, l.state.Scan, err)
+			}
+		}
+	}
+}
+
+func TestRequestOutlivesANewerMark(t *testing.T) {
+	l, all := New(Options{}), []Partition{{ID: 0}, {ID: 1}}
+	l.Enter(all[0], &checkpoint.Load{}, false, all)
+	l.Request([]codec.Name{table("c")})
+	l.Enter(all[1], &checkpoint.Load{ID: 5, Ended: 5}, false, all)
+	if got := fmt.Sprint(l.owed); got != "[d.c]" {
+		t.Errorf("it owes %s", got)
 	}
 }
 
@@ -77,7 +110,7 @@ func TestTheLargestStateFitsInACommit(t *testing.T) {
 	l.Enter(Partition{}, &checkpoint.Load{ID: math.MaxInt64, Ended: math.MaxInt64, Loaded: many.those(everyTable), Read: math.MaxInt64}, false, nil)
 	var err error
 	for i := 0; err == nil && i < 100; i++ {
-		_, err = l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(fmt.Sprintf("RENAME TABLE x TO `<&>%d`", i), "d")})
+		_, err = l.SchemaChange(&codec.Event{DDL: ddl.ParseSQL(fmt.Sprintf("RENAME TABLE x TO `<&>%d`", i), "d")}, false)
 	}
 	record, _ := l.Record()
 	record.Scan = &checkpoint.Scan{Table: checkpoint.Table{long, long, long}, Cursor: bytes.Repeat([]byte("k"), 3000), Rows: 5}

@@ -57,6 +57,11 @@ type Loader struct {
 	capturing bool                         // some partition has had a record
 	missed    map[string]checkpoint.Missed // by topic
 
+	// requested are the tables that sinks have asked for, until their loads begin. Outside a pause
+	// the state owes each, but for unlisted ones that wait for room in it.
+	requested     []codec.Name
+	scanRequested bool // the newest scan began for a request
+
 	paused bool           // the leader has the turn, or waits for the sinks to be flushed
 	seen   []codec.Source // changes that the next read must be as new as
 	last   codec.Name     // the table of the newest scan
@@ -107,6 +112,7 @@ func (l *Loader) Enter(id Partition, stored *checkpoint.Load, owesAll bool, all 
 	if l.claimed = l.claimed || s.blocked || len(l.owed) > 0; l.claimed {
 		l.change(l.state)
 	}
+	l.oweRequested() // a newer mark may have displaced them
 	return true
 }
 

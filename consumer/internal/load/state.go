@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"slices"
 
@@ -86,6 +87,12 @@ func (s state) withExtra(table checkpoint.Table) state {
 		s.Extra = append(slices.Clip(s.Extra), table)
 	}
 	return s
+}
+
+// extraBytes is the room that the unlisted tables take in a commit's metadata.
+func (s state) extraBytes() int {
+	text, _ := json.Marshal(s.Extra) // strings cannot fail
+	return len(text)
 }
 
 // ended returns s after the end of its scan.

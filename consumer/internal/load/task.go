@@ -102,6 +102,7 @@ func (l *Loader) lead(now time.Time) Task {
 // begin gives the next table's load an id. The tables take turns, so one that keeps beginning again holds up no other.
 func (l *Loader) begin(now time.Time) {
 	l.last = l.owed[(slices.Index(l.owed, l.last)+1)%len(l.owed)]
+	l.scanRequested = l.takeRequest(l.last)
 	next := l.state
 	// The clock keeps an id from being used twice where a group's commits were lost.
 	next.ID, next.Scan = max(next.ID+1, now.UnixMilli()), &checkpoint.Scan{Table: Stored(l.last)}
@@ -146,7 +147,7 @@ func (l *Loader) Drained() bool { return !l.any(func(s *seat) bool { return s.un
 type Turn struct {
 	ID     int64
 	Table  codec.Name
-	Listed bool
+	Wanted bool // it is listed, or a sink has asked for it
 	Scan   checkpoint.Scan
 	Rows   int // the most to read
 	Seen   []codec.Source
@@ -157,6 +158,7 @@ type Turn struct {
 
 // Turn returns what to read, with at most so many rows. It reports false, and ends the pause, if a write has changed the plan.
 func (l *Loader) Turn(most int) (Turn, bool) {
+	l.oweRequested()
 	if len(l.missing) > 0 || l.any(func(s *seat) bool { return s.epoch < l.epoch }) {
 		l.resume()
 		return Turn{}, false
@@ -164,7 +166,7 @@ func (l *Loader) Turn(most int) (Turn, bool) {
 	scan := l.state.Scan
 	table := Name(scan.Table)
 	l.steps++
-	return Turn{l.state.ID, table, slices.Contains(l.state.listed, table), *scan, l.pace.chunkRows(most), l.seen, l.steps}, true
+	return Turn{l.state.ID, table, l.scanRequested || slices.Contains(l.state.listed, table), *scan, l.pace.chunkRows(most), l.seen, l.steps}, true
 }
 
 // Outcome is what came of a Turn. That of one at the scan's end is zero.
@@ -231,6 +233,7 @@ func (l *Loader) Failed(err error, now time.Time) {
 
 func (l *Loader) resume() {
 	l.paused, l.woken, l.entering = false, append(l.woken, l.entering...), nil
+	l.oweRequested()
 	for id, s := range l.seats {
 		if s.waiting {
 			l.wake(id)

@@ -108,6 +108,9 @@ func (p *Pipeline) Start(mark checkpoint.Mark) error {
 	if err := p.enterLoads(mark); err != nil {
 		return err
 	}
+	if err := p.takeRequests(); err != nil {
+		return err
+	}
 	if p.env.Meeting != nil {
 		if err := p.enter(mark); err != nil {
 			return err

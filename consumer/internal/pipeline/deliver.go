@@ -155,6 +155,9 @@ func (p *Pipeline) writeAndSave(events []codec.Event) error {
 		return err
 	}
 	p.progress.Events += uint64(len(events))
+	if err := p.takeRequests(); err != nil {
+		return err
+	}
 	return p.save()
 }
 
@@ -178,7 +181,10 @@ func (p *Pipeline) recycled(events []codec.Event) []codec.Event {
 
 func (p *Pipeline) flush() error {
 	p.batch.unflushed = false
-	if err := p.env.Sink.Flush(); err != nil || !p.load.unflushed {
+	if err := p.env.Sink.Flush(); err != nil {
+		return err
+	}
+	if err := p.takeRequests(); err != nil || !p.load.unflushed {
 		return err
 	}
 	p.load.unflushed = false
@@ -203,5 +209,8 @@ func (p *Pipeline) save() error {
 		p.align.place.Record(&position.Resume) // as of Last, so that a DDL and its identity are stored together
 	}
 	p.batch.unflushed = true
-	return p.env.Sink.Save(position.Bytes())
+	if err := p.env.Sink.Save(position.Bytes()); err != nil {
+		return err
+	}
+	return p.takeRequests()
 }

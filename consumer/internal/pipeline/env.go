@@ -19,6 +19,8 @@ type Env struct {
 	Meeting Meeting        // nil unless DDL is aligned
 	Source  SourceDatabase // nil without one
 	Loads   Loads          // nil without a Source, or without a group
+	// Reloads returns the tables that the sink has asked for since the last call. It is nil unless the sink can ask.
+	Reloads func() ([]codec.Name, error)
 }
 
 // Sink is the application.

@@ -103,7 +103,7 @@ func (p *Pipeline) takeTurn(events []codec.Event) (err error) {
 		return nil
 	}
 	var owes bool
-	if p.env.Loads.Update(func(l *load.Loader) { owes, err = l.SchemaChange(&events[0]) }); owes {
+	if p.env.Loads.Update(func(l *load.Loader) { owes, err = l.SchemaChange(&events[0], p.env.Reloads != nil) }); owes {
 		p.load.own.Until = max(p.load.own.Until, events[0].Pos.Offset+1)
 		p.amendCommit() // or the next owner could load before it replays this DDL, and then again
 	}
@@ -257,7 +257,7 @@ func (p *Pipeline) loadChunk() error {
 	case errors.Is(err, source.ErrStaleCursor) && turn.Scan.Cursor != nil:
 		p.env.Loads.Update((*load.Loader).Restart)
 		return nil
-	case errors.Is(err, source.ErrNoKey) && !turn.Listed: // no read of it can have run ahead
+	case errors.Is(err, source.ErrNoKey) && !turn.Wanted: // no read of it can have run ahead
 		p.env.Loads.Update((*load.Loader).PassOver)
 		return nil
 	case errors.Is(err, source.ErrNoTable):

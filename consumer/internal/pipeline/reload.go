@@ -1,11 +1,36 @@
 package pipeline
 
 import (
+	"fmt"
+
 	"github.com/milepost-cdc/milepost/checkpoint"
+	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer/internal/load"
 )
 
-// This file mends a loss by loading the tables again.
+// This file loads tables again: to mend a loss, or because the sink asks for it.
+
+// takeRequests passes on the loads that the sink has asked for. It follows each of the sink's calls.
+func (p *Pipeline) takeRequests() error {
+	if p.env.Reloads == nil || p.env.Loads != nil && !p.load.seated {
+		return nil
+	}
+	tables, err := p.env.Reloads()
+	switch {
+	case err != nil || len(tables) == 0:
+		return err
+	case p.env.Loads == nil:
+		return p.placed(CannotLoad(tables[0]))
+	}
+	p.env.Loads.Update(func(l *load.Loader) { l.Request(tables) })
+	p.marks.resume.Load = p.loadRecord() // a commit that follows this call must not tell other members that all is done
+	return nil
+}
+
+// CannotLoad is the error for a sink's request in a run that has no loads.
+func CannotLoad(table codec.Name) error {
+	return fmt.Errorf("the sink asks for a load of %q, and only a group's member that has a Source can load a table", table)
+}
 
 // reloads reports whether that is what a loss would lead to.
 func (p *Pipeline) reloads() bool {
