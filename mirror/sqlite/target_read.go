@@ -154,6 +154,11 @@ func (r reader) Scan(ctx context.Context, t *target.Table, cursor []byte, limit 
 		if err := gob.NewDecoder(bytes.NewReader(cursor)).Decode(&after); err != nil || len(after) != len(t.Key) {
 			return nil, fmt.Errorf("the cursor is not from a scan of %q", t.Name)
 		}
+		for i, value := range after {
+			if b, ok := value.([]byte); ok && b == nil {
+				after[i] = []byte{} // gob makes it nil, which would be NULL
+			}
+		}
 		query += whereKey(t, ">")
 	}
 	b, count := newRowBuffer(t), 0
