@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer/source"
@@ -20,12 +17,8 @@ import (
 // Its role needs USAGE on a table's schema and SELECT on the table. Where row-level
 // security would hide rows from the role, a read fails.
 type Source struct {
-	pool     *pgxpool.Pool
+	server
 	database string
-	// escapedPassword reports a % in the URL's password, which may not have been meant as an escape.
-	escapedPassword bool
-	// connectWithin is how long a read waits for a connection.
-	connectWithin time.Duration
 	// visibleWithin is how long a read waits for the server to show what the stream has shown.
 	visibleWithin time.Duration
 	layouts       layoutCache
@@ -37,21 +30,18 @@ var _ source.Source = (*Source)(nil)
 // have any option that pgx and pgxpool know, and the PG environment variables fill in what it leaves out.
 // It connects at the first read, so it does not fail while the server is down.
 func NewSource(url string) (*Source, error) {
-	config, err := parseURL(url)
+	config, err := parseURL(url, "source")
 	if err != nil {
 		return nil, err
 	}
-	pool, err := pgxpool.NewWithConfig(context.Background(), config)
+	s, err := newServer(url, config, "CONNECT on the database, USAGE on the schema, SELECT on the table, and BYPASSRLS if that has row-level security")
 	if err != nil {
-		return nil, fmt.Errorf("postgres: %w", err)
+		return nil, err
 	}
-	login, _, _ := cutLogin(url)
 	return &Source{
-		pool:            pool,
-		database:        cmp.Or(config.ConnConfig.Database, config.ConnConfig.User), // as the server chooses
-		escapedPassword: strings.Contains(login, "%"),
-		connectWithin:   config.ConnConfig.ConnectTimeout,
-		visibleWithin:   5 * time.Second,
+		server:        s,
+		database:      cmp.Or(config.ConnConfig.Database, config.ConnConfig.User), // as the server chooses
+		visibleWithin: 5 * time.Second,
 	}, nil
 }
 

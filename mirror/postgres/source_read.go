@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/milepost-cdc/milepost/consumer/source"
 )
@@ -65,26 +64,6 @@ func (s *Source) connectAndRead(ctx context.Context, request source.Read, use fu
 		return conn.QueryRow(ctx, "SELECT pg_catalog.clock_timestamp()").Scan(&now)
 	})
 	return now, err
-}
-
-func (s *Source) withConnection(ctx context.Context, use func(*pgx.Conn) error) error {
-	conn, err := s.acquire(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Release()
-	return use(conn.Conn())
-}
-
-// acquire bounds the wait for a connection. The driver's own timeout is for each address that it tries.
-func (s *Source) acquire(ctx context.Context) (*pgxpool.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.connectWithin)
-	defer cancel()
-	conn, err := s.pool.Acquire(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("no connection within %v: %w", s.connectWithin, err)
-	}
-	return conn, err
 }
 
 func (s *Source) readOn(ctx context.Context, conn *pgx.Conn, request source.Read, use func(*reader) error) error {

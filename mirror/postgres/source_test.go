@@ -78,7 +78,7 @@ func TestBadURLsNameTheCauseAndNotThePassword(t *testing.T) {
 
 func TestEscapedPasswords(t *testing.T) {
 	for url, want := range map[string]string{"postgres://h:5432?user=u&password=a%40b": "a@b", "postgres://u:a%3Fb=c@h?sslmode=disable": "a?b=c"} {
-		config, err := parseURL(url)
+		config, err := parseURL(url, "source")
 		check(t, err)
 		if c := config.ConnConfig; c.User != "u" || c.Host != "h" || c.Password != want {
 			t.Errorf("%s was read as %q:%q@%q", url, c.User, c.Password, c.Host)
@@ -91,7 +91,7 @@ func FuzzPasswordStaysInItsPlace(f *testing.F) {
 		f.Add(seed, seed)
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
-		config, err := parseURL("postgres://u:" + before + secret + after + "@h:1/db")
+		config, err := parseURL("postgres://u:"+before+secret+after+"@h:1/db", "source")
 		if err != nil {
 			if strings.Contains(err.Error(), secret) {
 				t.Fatal(err)

@@ -50,8 +50,8 @@ var (
 
 // hasState reports whether err is from the server, with one of these codes or classes.
 func hasState(err error, states ...string) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(server.Code, state) })
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.ContainsFunc(states, func(state string) bool { return strings.HasPrefix(failure.Code, state) })
 }
 
 // isBadParameter reports that the server could not read a query's parameter as its type.
@@ -61,8 +61,8 @@ func isBadParameter(err error) bool {
 }
 
 // classify marks the errors that are worth waiting out, and takes row data out of the server's.
-func (s *Source) classify(err error) error {
-	server, ok := errors.AsType[*pgconn.PgError](err)
+func (s *server) classify(err error) error {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		if isNetworkFailure(err) {
 			return fmt.Errorf("the server is %w: %w", codec.ErrUnavailable, err)
@@ -70,16 +70,16 @@ func (s *Source) classify(err error) error {
 		return err
 	}
 	// The server's error is not wrapped, since its details may quote a value.
-	text := fmt.Sprintf("%s (SQLSTATE %s)", server.Message, server.Code)
+	text := fmt.Sprintf("%s (SQLSTATE %s)", failure.Message, failure.Code)
 	switch {
 	case !hasState(err, quotableStates...):
-		return fmt.Errorf("the server failed with SQLSTATE %s; its message may quote a row, so see the server's log", server.Code)
-	case hasState(err, temporaryStates...) && server.Code != codeProtocolViolation:
+		return fmt.Errorf("the server failed with SQLSTATE %s; its message may quote a row, so see the server's log", failure.Code)
+	case hasState(err, temporaryStates...) && failure.Code != codeProtocolViolation:
 		return fmt.Errorf("the server is %w: %s", codec.ErrUnavailable, text)
-	case server.Code == codeBadPassword && s.escapedPassword:
+	case failure.Code == codeBadPassword && s.escapedPassword:
 		text += "; if the password itself has a %, write it as %25 in the URL"
-	case server.Code == codeNoPrivilege:
-		text += "; the role needs CONNECT on the database, USAGE on the schema, SELECT on the table, and BYPASSRLS if that has row-level security"
+	case failure.Code == codeNoPrivilege:
+		text += "; the role needs " + s.privileges
 	}
 	return errors.New(text)
 }
