@@ -13,10 +13,19 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
+	"github.com/milepost-cdc/milepost/mirror/internal/targettest"
 )
 
 func TestIntegrationTarget(t *testing.T) {
 	admin := newRig(t, testenv.Postgres(t))
+	t.Run("conformance", func(t *testing.T) {
+		url := admin.newDatabase()
+		targettest.Run(t, targettest.Subject{Open: func(t *testing.T) target.Driver {
+			d, err := newDriver(url)
+			check(t, err)
+			return d
+		}})
+	})
 	for name, test := range map[string]func(*targetRig){
 		"types of existing tables": testDescribedTypes,
 		"nothing is cut":           testNothingIsCut,

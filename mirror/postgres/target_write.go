@@ -82,7 +82,9 @@ func (t *copyTable) upsertSQL() string {
 		onConflict = fmt.Sprintf("DO UPDATE SET (%s) = ROW(%s)", values.names(""), values.names("excluded."))
 	}
 	return fmt.Sprintf(`WITH g AS (%s), found AS (%s)
-		INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT * FROM g WHERE (%s) NOT IN (SELECT * FROM found) ON CONFLICT (%[5]s) %s`,
+		INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT * FROM g
+		WHERE ((%s) IN (SELECT * FROM found)) IS NOT TRUE -- NOT IN would drop a row with a NULL in its key
+		ON CONFLICT (%[5]s) %s`,
 		t.columns.given(), update, t.name, t.columns.names(""), t.key.names(""), onConflict)
 }
 
