@@ -2,7 +2,6 @@ package mongodb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 // It reads from the primary with majority read concern, whatever its URL says. Its user
 // needs the actions find and listCollections, which the role "read" has.
 type Source struct {
-	url    sourceURL
+	url    serverURL
 	client *lazyClient
 }
 
@@ -28,7 +27,7 @@ var _ source.Source = (*Source)(nil)
 // The server has 10 seconds to answer each request, or as long as the URL's timeoutMS says.
 // The URL's database, if it has one, is that of a collection whose name has none.
 func NewSource(url string) (*Source, error) {
-	parsed, err := parseSourceURL(url)
+	parsed, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
@@ -48,27 +47,9 @@ func (s *Source) ParseName(text string) (codec.Name, error) {
 	} else if database == "" {
 		return codec.Name{}, fmt.Errorf("MongoDB collection %q: the name begins with a dot; write database.collection", text)
 	}
-	name, err := s.qualify(codec.Name{Database: database, Table: collection})
+	name, err := s.url.qualify(codec.Name{Database: database, Table: collection})
 	if err != nil {
 		return codec.Name{}, fmt.Errorf("MongoDB collection %q: %w", text, err)
-	}
-	return name, nil
-}
-
-// qualify checks a name, and gives it the URL's database if it has none.
-func (s *Source) qualify(name codec.Name) (codec.Name, error) {
-	if name.Database == "" {
-		name.Database = s.url.database
-	}
-	switch {
-	case name.Table == "":
-		return name, errors.New("the name has no collection; write database.collection")
-	case name.Database == "":
-		return name, errors.New("neither the name nor the source's URL has a database; write database.collection, or add one to the URL")
-	case name.Schema != "":
-		return name, errors.New("the name has a schema, which MongoDB does not; check that the stream is from MongoDB")
-	case strings.ContainsAny(name.Database, "/\\. \"$\x00") || strings.Contains(name.Table, "\x00"):
-		return name, errors.New("the name has a character that MongoDB does not allow")
 	}
 	return name, nil
 }
@@ -76,7 +57,7 @@ func (s *Source) qualify(name codec.Name) (codec.Name, error) {
 // Estimate returns the number of documents that a collection's metadata records.
 // A view or a time series is a [source.ErrNoKey].
 func (s *Source) Estimate(ctx context.Context, table codec.Name) (count int64, err error) {
-	err = s.read(ctx, source.Read{Table: table}, func(ctx context.Context, r *sourceRead) error {
+	err = s.read(ctx, source.Read{Table: table}, func(ctx context.Context, r *collectionRead) error {
 		request, cancel := r.request(ctx)
 		defer cancel()
 		if count, err = r.collection.EstimatedDocumentCount(request); err != nil {

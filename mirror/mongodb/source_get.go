@@ -16,7 +16,7 @@ import (
 // it, such as the ObjectId that a string spells, the error is a [source.ErrKeyMismatch].
 func (s *Source) Get(ctx context.Context, lookup source.Lookup) (source.Found, error) {
 	var found source.Found
-	err := s.read(ctx, lookup.Read, func(ctx context.Context, r *sourceRead) (err error) {
+	err := s.read(ctx, lookup.Read, func(ctx context.Context, r *collectionRead) (err error) {
 		ids := make([]bson.RawValue, len(lookup.Keys))
 		for i, key := range lookup.Keys {
 			if ids[i], err = keyID(key); err != nil {
@@ -42,7 +42,7 @@ func (s *Source) Get(ctx context.Context, lookup source.Lookup) (source.Found, e
 //
 // The server answers in an order of its own, so a query's result is of use only if it is whole.
 // When one outgrows maxBytes, get drops it and asks for fewer ids. That bounds the memory.
-func (r *sourceRead) get(ctx context.Context, ids []bson.RawValue, maxBytes int) ([]source.Row, error) {
+func (r *collectionRead) get(ctx context.Context, ids []bson.RawValue, maxBytes int) ([]source.Row, error) {
 	rows := make([]source.Row, 0, len(ids))
 	for size, width := 0, len(ids); len(rows) < len(ids); {
 		rest := ids[len(rows):]
@@ -73,7 +73,7 @@ func (r *sourceRead) get(ctx context.Context, ids []bson.RawValue, maxBytes int)
 
 // fetch runs one query, and returns its rows by their [comparableID]. It gives up, and reports
 // that they are not whole, if another follows when they have reached maxBytes.
-func (r *sourceRead) fetch(ctx context.Context, ids []bson.RawValue, maxBytes int) (byID map[string]source.Row, whole bool, err error) {
+func (r *collectionRead) fetch(ctx context.Context, ids []bson.RawValue, maxBytes int) (byID map[string]source.Row, whole bool, err error) {
 	var maker rowMaker
 	byID = make(map[string]source.Row, len(ids))
 	size := 0
@@ -106,7 +106,7 @@ func (r *sourceRead) fetch(ctx context.Context, ids []bson.RawValue, maxBytes in
 }
 
 // match returns the row for each id, given the whole result of a query for them all.
-func (r *sourceRead) match(ctx context.Context, ids []bson.RawValue, byID map[string]source.Row, maxBytes int) ([]source.Row, error) {
+func (r *collectionRead) match(ctx context.Context, ids []bson.RawValue, byID map[string]source.Row, maxBytes int) ([]source.Row, error) {
 	rows := make([]source.Row, len(ids))
 	if len(ids) == 1 || len(byID) == 0 {
 		for _, only := range byID {
@@ -128,7 +128,7 @@ func (r *sourceRead) match(ctx context.Context, ids []bson.RawValue, byID map[st
 			unmatched = append(unmatched, id)
 		}
 	}
-	if r.info.Options.Collation == nil && len(claimed) == len(byID) {
+	if r.info.collation() == nil && len(claimed) == len(byID) {
 		return rows, nil
 	}
 
@@ -153,7 +153,7 @@ func (r *sourceRead) match(ctx context.Context, ids []bson.RawValue, byID map[st
 }
 
 // confirmMisses fails unless each id whose row is zero really names no document. Rows may cover only the first ids.
-func (r *sourceRead) confirmMisses(ctx context.Context, ids []bson.RawValue, rows []source.Row) error {
+func (r *collectionRead) confirmMisses(ctx context.Context, ids []bson.RawValue, rows []source.Row) error {
 	var missed []bson.RawValue
 	for i, row := range rows {
 		if row.Row.IsZero() {

@@ -2,6 +2,7 @@ package mongodb
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -38,7 +39,7 @@ func canBeID(v bson.RawValue) bool {
 }
 
 // idsForOneQuery returns as many of the first ids as one query should have, and at least one.
-func (r *sourceRead) idsForOneQuery(ids []bson.RawValue) []bson.RawValue {
+func (r *collectionRead) idsForOneQuery(ids []bson.RawValue) []bson.RawValue {
 	if r.info.isClustered() { // for $in, MongoDB 6.0 reads every document between the lowest id and the highest
 		return ids[:1]
 	}
@@ -49,6 +50,18 @@ func (r *sourceRead) idsForOneQuery(ids []bson.RawValue) []bson.RawValue {
 		}
 	}
 	return ids
+}
+
+// idFilters yields the filters of as few queries as will match all of the ids.
+func (r *collectionRead) idFilters(ids []bson.RawValue) iter.Seq[bson.D] {
+	return func(yield func(bson.D) bool) {
+		for rest := ids; len(rest) > 0; {
+			some := r.idsForOneQuery(rest)
+			if rest = rest[len(some):]; !yield(idFilter(some)) {
+				return
+			}
+		}
+	}
 }
 
 // idFilter matches the documents with these ids, each of which passes [canBeID].

@@ -15,7 +15,7 @@ import (
 // refuseLossyIDs takes ids that no document has. It fails if a document has an id that a producer
 // may have turned into one of them. It looks for those very ids, and not at which types the
 // collection has, so a collection may mix types freely.
-func (r *sourceRead) refuseLossyIDs(ctx context.Context, missed []bson.RawValue) error {
+func (r *collectionRead) refuseLossyIDs(ctx context.Context, missed []bson.RawValue) error {
 	var suspects []bson.RawValue
 	for _, id := range missed {
 		originals, ok := originalIDs(id)
@@ -36,7 +36,7 @@ func (r *sourceRead) refuseLossyIDs(ctx context.Context, missed []bson.RawValue)
 }
 
 // refuseExisting fails if a document has one of these ids, with the same types.
-func (r *sourceRead) refuseExisting(ctx context.Context, suspects []bson.RawValue) error {
+func (r *collectionRead) refuseExisting(ctx context.Context, suspects []bson.RawValue) error {
 	for len(suspects) > 0 {
 		batch := r.idsForOneQuery(suspects)
 		suspects = suspects[len(batch):]
@@ -59,7 +59,7 @@ func (r *sourceRead) refuseExisting(ctx context.Context, suspects []bson.RawValu
 }
 
 // refuseBrokenText fails if id is what JSON makes of a stored string that is not UTF-8.
-func (r *sourceRead) refuseBrokenText(ctx context.Context, id bson.RawValue) error {
+func (r *collectionRead) refuseBrokenText(ctx context.Context, id bson.RawValue) error {
 	text, _ := id.StringValueOK()
 	prefix, _, replaced := strings.Cut(text, string(utf8.RuneError))
 	if !replaced {

@@ -17,40 +17,24 @@ import (
 )
 
 var (
-	errStandalone = errors.New("the server is standalone, so it has no change stream and no cluster time; use the URL of the replica set or the mongos")
+	errStandalone = errors.New("the server is standalone, so it has no change streams and no transactions; use the URL of a replica set, which may have one member, or of a mongos")
 	errNotPrimary = fmt.Errorf("%w: the server is not the primary; if this lasts, remove directConnection from the URL", codec.ErrUnavailable)
 	errReplaced   = fmt.Errorf("%w: the collection was created or replaced during the read", codec.ErrUnavailable)
 )
 
-// sourceRead is one call's access to one collection.
+// collectionRead is one call's access to one collection.
 //
-// Its requests share a causally consistent session. So the driver gives each query an afterClusterTime:
+// A source's requests share a causally consistent session. So the driver gives each query an afterClusterTime:
 // the newest of the changes that the stream has shown and of the times in the server's earlier answers.
-type sourceRead struct {
+type collectionRead struct {
 	collection *mongo.Collection
 	info       collectionInfo
 	timeout    time.Duration
 }
 
-// collectionInfo is an entry of listCollections.
-type collectionInfo struct {
-	Type    string   `bson:"type"`
-	IDIndex bson.Raw `bson:"idIndex"`
-	Options struct {
-		Collation      bson.Raw      `bson:"collation"` // nil if strings compare as bytes
-		ClusteredIndex bson.RawValue `bson:"clusteredIndex"`
-	} `bson:"options"`
-	Info struct {
-		UUID bson.Binary `bson:"uuid"`
-	} `bson:"info"`
-}
-
-// isClustered reports whether the documents are stored in the order of _id, in place of an index on it.
-func (c *collectionInfo) isClustered() bool { return !c.Options.ClusteredIndex.IsZero() }
-
 // read calls use if the collection can be read by key. It adds the collection's name to any error.
-func (s *Source) read(ctx context.Context, what source.Read, use func(context.Context, *sourceRead) error) (err error) {
-	name, err := s.qualify(what.Table)
+func (s *Source) read(ctx context.Context, what source.Read, use func(context.Context, *collectionRead) error) (err error) {
+	name, err := s.url.qualify(what.Table)
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("MongoDB collection %q: %w", name, err)
@@ -75,7 +59,7 @@ func (s *Source) read(ctx context.Context, what source.Read, use func(context.Co
 	}
 	ctx = mongo.NewSessionContext(ctx, session)
 
-	r := &sourceRead{collection: client.Database(name.Database).Collection(name.Table), timeout: s.url.timeout}
+	r := &collectionRead{collection: client.Database(name.Database).Collection(name.Table), timeout: s.url.timeout}
 	if r.info, err = r.describe(ctx); err != nil {
 		return err
 	}
@@ -92,12 +76,12 @@ func newestClusterTime(seen []codec.Source) bson.Timestamp {
 
 // request returns the context for one round trip. A limit on the whole
 // call would fail again and again on a slow link, though the server answers.
-func (r *sourceRead) request(ctx context.Context) (context.Context, context.CancelFunc) {
+func (r *collectionRead) request(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, r.timeout)
 }
 
 // describe fails unless the collection exists and can be read by key.
-func (r *sourceRead) describe(ctx context.Context) (collectionInfo, error) {
+func (r *collectionRead) describe(ctx context.Context) (collectionInfo, error) {
 	info, exists, err := r.list(ctx)
 	switch {
 	case err != nil:
@@ -114,32 +98,18 @@ func (r *sourceRead) describe(ctx context.Context) (collectionInfo, error) {
 	return info, nil
 }
 
-func (r *sourceRead) list(ctx context.Context) (info collectionInfo, exists bool, err error) {
-	request, cancel := r.request(ctx)
-	defer cancel()
-	var listed []collectionInfo
-	cursor, err := r.collection.Database().ListCollections(request, bson.D{{Key: "name", Value: r.collection.Name()}})
-	if err == nil {
-		err = cursor.All(request, &listed)
+func (r *collectionRead) list(ctx context.Context) (info collectionInfo, exists bool, err error) {
+	info, exists, err = r.lookUp(ctx)
+	if err == nil && mongo.SessionFromContext(ctx).ClusterTime() == nil { // which hints at a standalone server
+		_, err = r.primaryTime(ctx)
 	}
-	if err != nil {
-		return info, false, driverError(err)
-	}
-	if mongo.SessionFromContext(ctx).ClusterTime() == nil { // which hints at a standalone server
-		if _, err := r.primaryTime(ctx); err != nil {
-			return info, false, err
-		}
-	}
-	if len(listed) == 0 {
-		return info, false, nil
-	}
-	return listed[0], true, nil
+	return info, exists, err
 }
 
 // confirmAbsence returns [source.ErrNoTable] only once that is certain, since it empties the copy.
 // listCollections takes no read concern: alone it could predate a creation that the stream has
 // shown, or show a drop that is later rolled back. A query in between waits for both.
-func (r *sourceRead) confirmAbsence(ctx context.Context) error {
+func (r *collectionRead) confirmAbsence(ctx context.Context) error {
 	for _, err := range r.find(ctx, bson.D{}, options.Find().SetLimit(1).SetProjection(idAscending), 0) {
 		if err != nil {
 			return err
@@ -159,7 +129,7 @@ func (r *sourceRead) confirmAbsence(ctx context.Context) error {
 
 // confirmCollection fails if the collection is no longer the one that the read began with.
 // Call it before trusting that something is not there: a query of a missing collection just finds nothing.
-func (r *sourceRead) confirmCollection(ctx context.Context) error {
+func (r *collectionRead) confirmCollection(ctx context.Context) error {
 	now, err := r.describe(ctx)
 	if err == nil && !bytes.Equal(now.Info.UUID.Data, r.info.Info.UUID.Data) {
 		return errReplaced
@@ -168,7 +138,7 @@ func (r *sourceRead) confirmCollection(ctx context.Context) error {
 }
 
 // primaryTime returns the server's clock. It fails unless the server is a primary or a mongos.
-func (r *sourceRead) primaryTime(ctx context.Context) (time.Time, error) {
+func (r *collectionRead) primaryTime(ctx context.Context) (time.Time, error) {
 	request, cancel := r.request(ctx)
 	defer cancel()
 	var hello struct {
@@ -195,7 +165,7 @@ const firstBatch = 4
 //
 // The server's batches are bounded only by a count and by 16 MB. So if the caller expects to stop
 // after about wantBytes, find sizes each batch by the documents so far. Zero leaves that to the server.
-func (r *sourceRead) find(ctx context.Context, filter bson.D, settings *options.FindOptionsBuilder, wantBytes int) iter.Seq2[bson.Raw, error] {
+func (r *collectionRead) find(ctx context.Context, filter bson.D, settings *options.FindOptionsBuilder, wantBytes int) iter.Seq2[bson.Raw, error] {
 	return func(yield func(bson.Raw, error) bool) {
 		if wantBytes > 0 {
 			settings.SetBatchSize(firstBatch)
@@ -228,7 +198,7 @@ func (r *sourceRead) find(ctx context.Context, filter bson.D, settings *options.
 }
 
 // next advances a cursor, with a time limit if that takes a round trip.
-func (r *sourceRead) next(ctx context.Context, cursor *mongo.Cursor) bool {
+func (r *collectionRead) next(ctx context.Context, cursor *mongo.Cursor) bool {
 	if cursor.RemainingBatchLength() > 0 {
 		return cursor.Next(ctx)
 	}

@@ -29,24 +29,33 @@ func documentID(document bson.Raw) (bson.RawValue, error) {
 // rowMaker turns documents into rows. Its zero value is ready to use.
 type rowMaker struct{ scratch []byte }
 
-// row returns a row that shares no memory with the document. Its size is that of the BSON.
-func (m *rowMaker) row(document bson.Raw, id bson.RawValue) (source.Row, error) {
+// text spells a document's key and the document in Extended JSON. Both are valid until the next call.
+func (m *rowMaker) text(document bson.Raw, id bson.RawValue) (key, whole []byte, err error) {
 	text, err := extjson.AppendFromBSON(append(m.scratch[:0], `{"_id":`...), id)
 	if err != nil {
-		return source.Row{}, err
+		return nil, nil, err
 	}
 	text = append(text, '}')
 	keyEnd := len(text)
 	if m.scratch, err = extjson.AppendFromBSON(text, bson.RawValue{Type: bson.TypeEmbeddedDocument, Value: document}); err != nil {
+		return nil, nil, err
+	}
+	return m.scratch[:keyEnd:keyEnd], m.scratch[keyEnd:], nil
+}
+
+// row returns a row that shares no memory with the document. Its size is that of the BSON.
+func (m *rowMaker) row(document bson.Raw, id bson.RawValue) (source.Row, error) {
+	key, whole, err := m.text(document, id)
+	if err != nil {
 		return source.Row{}, err
 	}
 
 	// The key has memory of its own, so that whoever keeps it does not keep the document.
 	row := source.Row{Size: len(document)}
-	if row.Key, err = codec.ParseDocument(bytes.Clone(m.scratch[:keyEnd]), storedLimits); err != nil {
+	if row.Key, err = codec.ParseDocument(bytes.Clone(key), storedLimits); err != nil {
 		return source.Row{}, fmt.Errorf("a document's _id: %w", err)
 	}
-	if row.Row, err = codec.ParseDocument(bytes.Clone(m.scratch[keyEnd:]), storedLimits); err != nil {
+	if row.Row, err = codec.ParseDocument(bytes.Clone(whole), storedLimits); err != nil {
 		return source.Row{}, fmt.Errorf("a document: %w", err)
 	}
 	return row, nil

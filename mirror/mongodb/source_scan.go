@@ -21,7 +21,7 @@ const maxReservedRows = 10_000
 // mixed types. A full chunk always has a Next, so the last one may be empty.
 func (s *Source) Scan(ctx context.Context, scan source.Scan) (source.Chunk, error) {
 	var chunk source.Chunk
-	err := s.read(ctx, scan.Read, func(ctx context.Context, r *sourceRead) (err error) {
+	err := s.read(ctx, scan.Read, func(ctx context.Context, r *collectionRead) (err error) {
 		if chunk, err = r.scan(ctx, scan); err != nil {
 			return err
 		}
@@ -39,10 +39,10 @@ func (s *Source) Scan(ctx context.Context, scan source.Scan) (source.Chunk, erro
 	return chunk, nil
 }
 
-func (r *sourceRead) scan(ctx context.Context, scan source.Scan) (chunk source.Chunk, err error) {
+func (r *collectionRead) scan(ctx context.Context, scan source.Scan) (chunk source.Chunk, err error) {
 	var last bson.RawValue // the id that the previous chunk ended with, if there was one
 	if scan.Cursor != nil {
-		if last, err = decodeCursor(scan.Cursor, r.info.Options.Collation); err != nil {
+		if last, err = decodeCursor(scan.Cursor, r.info.collation()); err != nil {
 			return chunk, err
 		}
 	}
@@ -77,7 +77,7 @@ func (r *sourceRead) scan(ctx context.Context, scan source.Scan) (chunk source.C
 		}
 		chunk.Rows, size = append(chunk.Rows, row), size+row.Size
 		if len(chunk.Rows) >= scan.Rows || size >= scan.Bytes {
-			chunk.Next = encodeCursor(id, r.info.Options.Collation)
+			chunk.Next = encodeCursor(id, r.info.collation())
 			break
 		}
 	}
@@ -88,7 +88,7 @@ func (r *sourceRead) scan(ctx context.Context, scan source.Scan) (chunk source.C
 //
 // A filter with $gte would match only ids of first's own type. The option min is a
 // place in the index, and so leads on to the other types.
-func (r *sourceRead) documentsFrom(ctx context.Context, first bson.RawValue, limit int64, wantBytes int) iter.Seq2[bson.Raw, error] {
+func (r *collectionRead) documentsFrom(ctx context.Context, first bson.RawValue, limit int64, wantBytes int) iter.Seq2[bson.Raw, error] {
 	// The hint alone gives the order on one server. A mongos needs the sort to merge its shards.
 	settings := options.Find().SetHint(idAscending).SetSort(idAscending).SetLimit(limit)
 	if first.IsZero() {

@@ -82,7 +82,7 @@ func TestParseName(t *testing.T) {
 		{"", " shop.orders\t", "shop orders"},
 		{"other", "shop.orders.2024", "shop orders.2024"},
 		{"shop", "orders", "shop orders"},
-		{"", "orders", "neither the name nor the source's URL has a database"},
+		{"", "orders", "neither the name nor the URL has a database"},
 		{"shop", "shop.", "has no collection"},
 		{"shop", " ", "has no collection"},
 		{"shop", ".orders", "begins with a dot"},

@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -20,12 +21,12 @@ import (
 // cleanupTimeout bounds the closing of a cursor or a client, which a server that is down would hold up.
 const cleanupTimeout = time.Second
 
-var errSourceClosed = errors.New("the source is closed")
+var errClosed = errors.New("the connection to MongoDB is closed")
 
 // lazyClient makes the driver's client at first use. For a mongodb+srv URL the driver
 // asks DNS as it does so, which may fail for a while, and takes no context.
 type lazyClient struct {
-	url      sourceURL
+	url      serverURL
 	attempts singleflight.Group
 
 	mu     sync.Mutex
@@ -54,14 +55,14 @@ func (c *lazyClient) current() (*mongo.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
-		return nil, errSourceClosed
+		return nil, errClosed
 	}
 	return c.client, nil
 }
 
 func (c *lazyClient) connect() error {
 	settings := options.Client().SetAppName("milepost").ApplyURI(c.url.text).
-		SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Majority())
+		SetReadPreference(readpref.Primary()).SetReadConcern(readconcern.Majority()).SetWriteConcern(writeconcern.Majority())
 	if err := settings.Validate(); err != nil {
 		if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 			return fmt.Errorf("%w: %w", codec.ErrUnavailable, lookup)
