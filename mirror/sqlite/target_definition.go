@@ -25,7 +25,10 @@ func replaceType(create, column, declared string) (string, bool) {
 		case strings.HasPrefix(token, "--") || strings.HasPrefix(token, "/*"):
 			continue
 		case start > 0 && depth == 1 && (token == "," || token == ")" || slices.Contains(afterType, foldCase(token))):
-			return create[:start] + " " + declared + " " + strings.TrimLeft(create[end:], " "), true
+			if token != "," && token != ")" && end == span[0] {
+				declared += " " // the old type needed no space after its parenthesis
+			}
+			return create[:start] + " " + declared + create[end:], true
 		case start > 0:
 			end = span[1]
 		case atName && foldCase(unquote(token)) == foldCase(column):
@@ -48,7 +51,7 @@ func unquote(token string) string {
 	case len(token) < 2:
 	case mark == "[":
 		return token[1 : len(token)-1]
-	case strings.Contains("\"'`", mark):
+	case strings.ContainsAny(mark, "\"'`"):
 		return strings.ReplaceAll(token[1:len(token)-1], mark+mark, mark)
 	}
 	return token

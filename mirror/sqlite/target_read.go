@@ -34,7 +34,7 @@ func (r reader) query(ctx context.Context, query string, args, dest []any, each 
 	if err != nil {
 		return r.explain(err)
 	}
-	defer rows.Close()
+	defer func() { _ = rows.Close() }() // rows.Err has any error
 	for rows.Next() {
 		if err := rows.Scan(dest...); err != nil {
 			return r.explain(err)
@@ -215,7 +215,7 @@ func (r reader) eachRow(ctx context.Context, t *target.Table, statement string, 
 	if err != nil {
 		return r.explain(err)
 	}
-	defer s.Close()
+	defer func() { _ = s.Close() }() // it repeats the last run's error
 	values := make([]any, len(t.Columns))
 	uncanceled := context.WithoutCancel(ctx) // the driver would set up a watch on ctx for every row
 	for _, row := range rows {

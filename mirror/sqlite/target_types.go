@@ -79,7 +79,7 @@ func typeOf(declared string) target.Type {
 		return target.Type{Class: target.Text}
 	case has("BLOB"):
 		return target.Type{Class: target.Bytes}
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // as SQLite looks for it
 		return target.Type{Class: target.Float, Size: 64}
 	}
 	return target.Type{Class: target.Other, Native: declared}

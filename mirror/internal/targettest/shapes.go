@@ -48,7 +48,10 @@ func (r *rig) retype(t *target.Table, at int, to target.Type, keep bool) {
 }
 
 func testColumns(r *rig) {
-	t := r.create(r.pairs("t", text), row("1", "a"), row("2", null))
+	t := r.pairs("t", text)
+	r.alter(func(ctx context.Context, tx target.SQLTx) error { // a SQL database writes to a table as soon as it is created
+		return errors.Join(tx.Create(ctx, t, target.Model{}), tx.Write(ctx, t, target.Changes{Inserts: []target.Row{row("1", "a"), row("2", null)}}))
+	})
 	narrow := r.pairs("t", text)
 	r.addColumn(t, target.Column{Name: "filled", Type: text}, []byte("it's"))
 	r.addColumn(t, target.Column{Name: "empty", Type: int16s}, nil)
@@ -82,6 +85,8 @@ func testWidening(r *rig) {
 		before, after string // one value, as each type spells it
 		wide          string // a value that only the new type holds
 	}{
+		{sized(target.Bool, 0, 0), int16s, "1", "1", "2"},
+		{int16s, sized(target.Float, 32, 0), "-32767", "-32767", "0.5"},
 		{int16s, int64s, "-32768", "-32768", "9223372036854775807"},
 		{int64s, sized(target.Decimal, 20, 0), "-9223372036854775807", "-9223372036854775807", "18446744073709551615"},
 		{sized(target.Float, 32, 0), sized(target.Float, 64, 0), "0.1", "0.10000000149011612", "0.1"},

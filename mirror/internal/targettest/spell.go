@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
 )
 
@@ -20,13 +22,26 @@ func (r *rig) spell(t *target.Table, rows []target.Row) []string {
 			case cell == nil:
 				lines[i] += "NULL "
 			case documents:
-				lines[i] += jsonTokens(string(cell)) + " "
+				lines[i] += canonical(cell) + " "
 			default:
 				lines[i] += strconv.Quote(normalCell(t.Columns[j].Type, string(cell))) + " "
 			}
 		}
 	}
 	return lines
+}
+
+// canonical spells a document of Extended JSON with all its types.
+func canonical(cell []byte) string {
+	var document bson.Raw
+	err := bson.UnmarshalExtJSON(cell, false, &document)
+	if err == nil {
+		cell, err = bson.MarshalExtJSON(document, true, false)
+	}
+	if err != nil {
+		return "not a document: " + string(cell)
+	}
+	return string(cell)
 }
 
 var zerosEndingFraction = regexp.MustCompile(`(?:(\.\d*[1-9])0*|\.0*)(Z?)$`)

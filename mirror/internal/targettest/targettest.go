@@ -40,8 +40,8 @@ func Run(t *testing.T, subject Subject) {
 		name string
 		run  func(*rig)
 	}
-	run := func(each test) bool {
-		return t.Run(each.name, func(t *testing.T) {
+	run := func(each test) {
+		t.Run(each.name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			r := shared
@@ -195,7 +195,7 @@ func scan(ctx context.Context, from target.Reader, t *target.Table, limit int) (
 			return nil, err
 		}
 		if got := len(rows) - before; got > limit || (cursor == nil) != (got < limit) {
-			return nil, fmt.Errorf("Scan yielded %d rows for a limit of %d, and the cursor %q", got, limit, cursor)
+			return nil, fmt.Errorf("a scan yielded %d rows for a limit of %d, and the cursor %q", got, limit, cursor)
 		}
 		if cursor == nil {
 			return rows, nil
