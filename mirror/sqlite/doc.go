@@ -1,5 +1,7 @@
 // Package sqlite keeps a copy, or a handler's own tables, in a SQLite file. It needs no cgo and no server.
 //
+// [Sink] runs a function of your own in the transaction that stores the stream's position.
+//
 // [NewTarget] is a file for package mirror to write. Each table is named as in the stream, dot
 // included, so a query quotes it:
 //

@@ -1,0 +1,94 @@
+package txsink_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer"
+	"github.com/milepost-cdc/milepost/consumer/consumertest"
+	"github.com/milepost-cdc/milepost/mirror/sqlite"
+)
+
+func openSQL(t testing.TB, driver, dsn string) *sql.DB {
+	db, err := sql.Open(driver, dsn)
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// newSQLite opens a file with SQLite's defaults, so with no WAL and no busy timeout. Its outage is a full disk.
+func newSQLite(t *testing.T) (d database, path string) {
+	path = filepath.Join(t.TempDir(), "sink.db")
+	db := openSQL(t, "sqlite", path+"?_pragma=max_page_count(1000)")
+	db.SetMaxOpenConns(1)
+	var full atomic.Bool
+	d = database{
+		kind: "sqlite", admin: openSQL(t, "sqlite", path+"?_pragma=busy_timeout(10000)"),
+		outage: full.Store, trouble: "INSERT INTO applied VALUES (zeroblob(10000000), 0)",
+	}
+	d.sink = func(group string, fn function) consumer.Handler {
+		return sqlite.Sink(db, group, forSQL(func(tx tx, events []codec.Event) error {
+			if full.Load() {
+				return tx.exec(d.trouble)
+			}
+			return fn(tx, events)
+		}))
+	}
+	_, err := d.admin.ExecContext(t.Context(), createApplied)
+	must(t, err)
+	return d, path
+}
+
+func TestSQLite(t *testing.T) {
+	d, _ := newSQLite(t)
+	d.testAll(t)
+	d.run(t, "a swallowed failure that rolls back", func(r *rig) {
+		r.fails(func(tx tx, events []codec.Event) error {
+			_, _, _ = r.apply(tx, events[:1]), tx.exec("INSERT OR ROLLBACK INTO applied VALUES (NULL, NULL)"), r.apply(tx, events[1:])
+			return nil
+		}, "has failed or ended")
+		r.resumes()
+	})
+}
+
+func TestFaultsCountNothingTwice(t *testing.T) {
+	d, path := newSQLite(t)
+	r := &rig{T: t, database: d}
+	must(t, consumertest.FaultRun{
+		Format: consumertest.Protobuf, Faults: 12, NoResends: true,
+		Script: [][]consumertest.Message{inserts(span(1, 100)...), inserts(span(101, 200)...), inserts(span(201, 300)...)},
+		Handler: func() consumer.Handler {
+			return sqlite.Sink(openSQL(t, "sqlite", path), "group", forSQL(r.apply))
+		},
+		Configure: func(cfg *consumer.Config) { cfg.BatchEvents, cfg.RetryFor = 4, consumer.Forever },
+		Check: func(map[string][]consumertest.Row) error {
+			if got := r.applied(); !slices.Equal(got, span(1, 300)) {
+				return fmt.Errorf("applied %v", got)
+			}
+			return nil
+		},
+	}.Run(t.Context()))
+}
+
+func TestBadArguments(t *testing.T) {
+	db := openSQL(t, "sqlite", filepath.Join(t.TempDir(), "sink.db"))
+	fn := func(context.Context, *sql.Tx, []codec.Event) error { return nil }
+	for want, h := range map[string]consumer.Handler{
+		"database is nil": sqlite.Sink(nil, "group", fn),
+		"function is nil": sqlite.Sink(db, "group", nil),
+		"group is empty":  sqlite.Sink(db, "", fn),
+		"group is longer": sqlite.Sink(db, strings.Repeat("g", 1025), fn),
+		"unable to open":  sqlite.Sink(openSQL(t, "sqlite", filepath.Join(t.TempDir(), "missing", "sink.db")), "group", fn),
+	} {
+		if _, err := h(t.Context(), consumer.Partition{Topic: "t"}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
