@@ -33,6 +33,8 @@ func Constraints() TargetOption { return func(d *targetDriver) { d.constraints =
 // An index that some of the copy's documents do not fit, such as a 2dsphere index, is built
 // once they do. The default [log/slog] logger gets a warning meanwhile.
 //
+// A changed document is deleted and inserted in one transaction, and a change stream of the copy shows it so.
+//
 // The target reads from the primary and writes with majority write concern, whatever its URL says. It keeps its own
 // collections in the database "milepost". Its user needs the roles "readWrite" and "dbAdmin" there and on the copy's databases.
 func NewTarget(url string, options ...TargetOption) (*mirror.Target, error) {

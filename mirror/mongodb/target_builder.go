@@ -1,10 +1,12 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -61,8 +63,8 @@ type unfitDocument struct {
 
 // build builds a recorded index if it can be built now.
 func (x *indexSet) build(ctx context.Context, record indexRecord) error {
-	if len(x.built) >= maxIndexes {
-		slog.Warn("an index is not copied while its collection has as many as MongoDB allows", "collection", x.name(), "index", record.ID.Name)
+	if !x.hasRoomFor(record) {
+		slog.Warn("an index is not copied while its collection has as many indexes, or text indexes, as MongoDB allows", "collection", x.name(), "index", record.ID.Name)
 		return nil
 	}
 	err := x.create(ctx, record.Spec)
@@ -71,8 +73,11 @@ func (x *indexSet) build(ctx context.Context, record indexRecord) error {
 		return x.postpone(ctx, record)
 	case err == nil:
 		x.built[record.ID.Name] = record.Spec
-	case !isIndexConflict(err): // or else its twin serves, or the one text index that a collection may have
+	case isIndexConflict(err): // its twin serves for it
+	case code == 0 || errors.Is(err, codec.ErrUnavailable):
 		return err
+	default: // the server will never take it, so it must not hold up later changes
+		return errors.Join(err, x.deleteRecord(ctx, record.ID.Name))
 	}
 	if !record.Postponed {
 		return nil
@@ -82,6 +87,18 @@ func (x *indexSet) build(ctx context.Context, record indexRecord) error {
 		return x.drop(ctx, record.ID.Name)
 	}
 	return driverError(err)
+}
+
+func (x *indexSet) hasRoomFor(record indexRecord) bool {
+	others := maps.Clone(x.built)
+	delete(others, record.ID.Name)
+	isText := func(spec bson.Raw) bool { return hasType("text")(keyPattern(spec)) }
+	return len(others) < maxIndexes && (!isText(record.Spec) || !slices.ContainsFunc(slices.Collect(maps.Values(others)), isText))
+}
+
+func keyPattern(spec bson.Raw) bson.Raw {
+	key, _ := spec.Lookup("key").DocumentOK()
+	return key
 }
 
 func (x *indexSet) postpone(ctx context.Context, record indexRecord) error {
@@ -99,24 +116,21 @@ func (x *indexSet) postpone(ctx context.Context, record indexRecord) error {
 // does not say which did. It returns an error that asks for another attempt, or the refusal if there are none.
 func (d *targetDriver) setIndexesAside(ctx context.Context, unfit unfitDocument, refusal error) error {
 	c, err := d.client.existing(ctx, unfit.collection)
-	if c == nil {
-		return errors.Join(err, fmt.Errorf("%w: MongoDB collection %q", target.ErrReshaped, unfit.collection))
+	var x *indexSet
+	if c != nil {
+		x, err = d.openIndexes(ctx, c)
 	}
-	x, err := d.openIndexes(ctx, c)
-	if err != nil {
-		return err
-	} else if x == nil {
-		return refusal
+	if x == nil {
+		return cmp.Or(err, fmt.Errorf("%w: MongoDB collection %q", target.ErrReshaped, unfit.collection))
 	}
 	for name, record := range x.recorded {
-		key, _ := x.built[name].Lookup("key").DocumentOK()
-		if key == nil || !unfit.suspect(key) || isSet(record.Spec, "unique") {
+		if spec := x.built[name]; spec == nil || !unfit.suspect(keyPattern(spec)) || isSet(spec, "unique") {
 			continue
 		}
-		if err := x.postpone(ctx, record); err != nil {
+		if err := x.drop(ctx, name); err != nil {
 			return err
 		}
-		if err := x.drop(ctx, name); err != nil {
+		if err := x.postpone(ctx, record); err != nil {
 			return err
 		}
 		refusal = fmt.Errorf("%w: MongoDB collection %q: an index was in a document's way, and is now postponed", codec.ErrUnavailable, unfit.collection)

@@ -260,6 +260,10 @@ func (x *indexSet) forget(ctx context.Context, name string) error {
 	if err := x.drop(ctx, name); err != nil {
 		return err
 	}
+	return x.deleteRecord(ctx, name)
+}
+
+func (x *indexSet) deleteRecord(ctx context.Context, name string) error {
 	delete(x.recorded, name)
 	_, err := x.store.DeleteOne(ctx, hasID(indexID{x.name(), name}))
 	return driverError(err)
