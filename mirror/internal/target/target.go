@@ -112,8 +112,8 @@ type Reader interface {
 
 // A Tx is a transaction. Its reads see its own writes. After an error it is only rolled back.
 //
-// A transaction that calls Create, Drop or Rename neither reads nor writes the rows of those tables afterwards,
-// so a database that cannot do these in a transaction may put them off. It must then do them
+// A transaction of a [DocumentDriver] that calls Create, Drop or Rename neither reads nor writes the
+// rows of those tables afterwards, so the driver may put these off. It must then do them
 // in order once the transaction has committed, even after a crash, and before the fn of any later one is called.
 type Tx interface {
 	Reader

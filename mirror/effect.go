@@ -1,0 +1,342 @@
+package mirror
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/mirror/internal/cell"
+	"github.com/milepost-cdc/milepost/mirror/internal/target"
+)
+
+// effect is what some changes leave of one table's rows.
+type effect struct {
+	x       *txn
+	table   *table
+	part    *target.Table // the columns that are written
+	changes []*change
+
+	rows []outcome
+	at   map[string]int // indexes into rows, by identity
+	// bases are the stored rows that partial changes build on, by identity.
+	bases map[string]target.Row
+
+	text   []byte   // what is left of the memory that cells are cut from
+	cells  [][]byte // and rows
+	values []codec.Value
+}
+
+// outcome is the last state of one row.
+type outcome struct {
+	key, row target.Row // row is nil if it is deleted
+	isNew    bool       // its first change was an insert
+	// nulls are the doubted columns that it came with NULL in.
+	nulls []*column
+}
+
+func newEffect(x *txn, t *table, size int) *effect {
+	size = min(size, pageRows)
+	return &effect{x: x, table: t, part: t.written(), changes: make([]*change, 0, size), rows: make([]outcome, 0, size), at: make(map[string]int, size)}
+}
+
+// needsBase reports a change that does not settle its row by itself.
+func (f *effect) needsBase(c *change) bool {
+	switch {
+	case c.Op == codec.Delete, c.fromSource && !slices.ContainsFunc(f.table.Columns, func(c *column) bool { return c.Optional }):
+		return false
+	case c.Flags.Has(codec.IfMissing), c.isDocument():
+		return c.Flags.Has(codec.IfMissing) || c.After.IsZero()
+	}
+	present := 0
+	for range c.After.All() {
+		present++
+	}
+	return present < len(c.After.Columns()) || present < len(f.part.Columns)
+}
+
+func (f *effect) readBases(room *int, mayFail bool) error {
+	var keys []target.Row
+	for _, c := range f.changes {
+		if !f.needsBase(c) {
+			continue
+		}
+		if f.bases == nil {
+			f.bases = map[string]target.Row{}
+		}
+		key, ok := f.key(c, keysOf(c.Event)[0])
+		if !ok {
+			continue
+		}
+		id := f.identity(key)
+		if _, asked := f.bases[id]; !asked {
+			f.bases[id], keys = nil, append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	return f.x.tx.Get(f.x.ctx, f.part, keys, func(row target.Row) error {
+		for _, c := range row {
+			*room -= len(c)
+		}
+		if *room < 0 && mayFail {
+			return errTooMuch
+		}
+		f.bases[f.identity(keyOf(f.part, row))] = cloneRow(row)
+		return nil
+	})
+}
+
+func (f *effect) identity(key target.Row) string { return identity(f.x.driver, f.part, key) }
+
+// key reports false for a key that the table cannot have.
+func (f *effect) key(c *change, key codec.Row) (target.Row, bool) {
+	if f.table.Documents {
+		return documentKey(f.x.driver, key), true
+	}
+	values := make([]codec.Value, len(f.table.Key))
+	for name, v := range key.All() {
+		if at := slices.Index(f.table.Key, f.table.presentName(name, c.Source.Shard)); at >= 0 {
+			values[at] = v
+		}
+	}
+	return rowKey(f.part, values)
+}
+
+// base returns the row that a change finds, or nil.
+func (f *effect) base(c *change) target.Row {
+	if f.bases == nil {
+		return nil
+	}
+	key, ok := f.key(c, keysOf(c.Event)[0])
+	if !ok {
+		return nil
+	}
+	id := f.identity(key)
+	if at, changed := f.at[id]; changed {
+		return f.rows[at].row
+	}
+	return f.bases[id]
+}
+
+func (f *effect) add(c *change) (err error) {
+	if c.Op == codec.Delete {
+		return f.remove(c, c.Key)
+	}
+	base := f.base(c)
+	if base != nil && c.Flags.Has(codec.IfMissing) {
+		return nil
+	}
+	next := outcome{isNew: c.Op == codec.Insert || c.Op == codec.Snapshot && f.table.Stale == ""}
+	if f.table.Documents {
+		next.row, err = f.document(c, base)
+	} else {
+		next.row, next.nulls, err = f.row(c, base)
+	}
+	if err != nil {
+		return err
+	}
+	// Under a collation that ignores case, a row that was looked up may have another key than was asked for.
+	if c.Op == codec.Update && !c.OldKey.IsZero() || c.fromSource && c.Op == codec.Update || c.Flags.Has(codec.LookedUp) {
+		for _, key := range keysOf(c.Event) {
+			if err := f.remove(c, key); err != nil {
+				return err
+			}
+		}
+	}
+	next.key = keyOf(f.part, next.row)
+	f.set(next)
+	return nil
+}
+
+func (f *effect) remove(c *change, key codec.Row) error {
+	if spelled, ok := f.key(c, key); ok {
+		f.set(outcome{key: spelled})
+		return nil
+	}
+	for _, name := range f.table.Key { // a key that is too wide for the table is not in it, but one of another kind might be
+		v := key.Get(name)
+		if _, joins := cell.Join(f.table.column(name).Type, cell.Of(v)); !joins && !f.table.column(name).Blank && !c.fromSource {
+			return f.misfit(c, f.table.column(name), v)
+		}
+	}
+	return nil
+}
+
+func (f *effect) set(next outcome) {
+	id := f.identity(next.key)
+	if at, changed := f.at[id]; changed {
+		next.isNew = f.rows[at].isNew
+		f.rows[at] = next
+		return
+	}
+	f.at[id], f.rows = len(f.rows), append(f.rows, next)
+}
+
+func (f *effect) document(c *change, base target.Row) (target.Row, error) {
+	doc := c.After
+	switch {
+	case !doc.IsZero():
+	case c.Patch == nil:
+		return nil, refuse("the change lacks its document; give the mirror a Source")
+	case base == nil:
+		return nil, refuse("it patches a document that the copy does not have; give the mirror a Source")
+	default:
+		stored, err := codec.ParseDocument(base[1], storedLimits)
+		if err == nil {
+			doc, err = c.Patch.Apply(stored)
+		}
+		if err != nil {
+			return nil, refuse("its patch does not fit the copy's document (%w); give the mirror a Source", err)
+		}
+	}
+	key := c.Key
+	if id := doc.Get("_id"); id.Kind() == codec.KindText && id.String() != key.Get("_id").String() { // as under a collation
+		key, _ = codec.ParseDocument(append(id.AppendJSON([]byte(`{"_id":`)), '}'), storedLimits)
+	}
+	return target.Row{documentKey(f.x.driver, key)[0], doc.AppendJSON(nil)}, nil
+}
+
+// row returns the cells of a change's row.
+func (f *effect) row(c *change, base target.Row) (row target.Row, nulls []*column, err error) {
+	p, own := f.x.plan(f.table, c.Event, c.fromSource), c.After.Columns()
+	f.values = append(f.values[:0], make([]codec.Value, len(own))...)
+	next := 0
+	for name, v := range c.After.All() {
+		for own[next].Name != name {
+			next++
+		}
+		f.values[next] = v
+		next++
+	}
+	if len(f.cells) < len(p.columns) {
+		f.cells = make([][]byte, len(p.columns)*min(len(f.changes), 256))
+	}
+	row, f.cells = f.cells[:len(p.columns):len(p.columns)], f.cells[len(p.columns):]
+	for i, col := range p.columns {
+		var v codec.Value
+		isKey := slices.Contains(f.part.Key, i)
+		if p.at[i] >= 0 {
+			if v = f.values[p.at[i]]; v.Kind() == codec.KindAbsent && isKey {
+				v = c.Key.Get(own[p.at[i]].Name)
+			}
+		}
+		switch {
+		case v.Kind() > codec.KindNull:
+			if row[i], err = f.cell(c, col, v); err != nil {
+				return nil, nil, err
+			}
+			if isKey {
+				row[i] = cell.Plain(row[i], col.Type)
+			}
+		case isKey:
+			return nil, nil, refuse("it has no value in the key's column %q", col.Name)
+		case v.Kind() == codec.KindNull:
+			if col.Doubt != nil {
+				nulls = append(nulls, col)
+			}
+		case p.at[i] < 0 && col.Fill != nil:
+			row[i] = col.Fill.Cell
+		case p.at[i] < 0 && !col.Optional: // its DDL will fill it
+		case base != nil && p.at[i] >= 0 && base[i] == nil && col.Doubt != nil:
+			return nil, nil, f.x.undecided(c, col)
+		case base != nil:
+			row[i] = base[i]
+		case p.at[i] >= 0:
+			return nil, nil, refuse("it leaves out the column %q of a row that the copy does not have; give the mirror a Source", col.Name)
+		}
+	}
+	return row, nulls, nil
+}
+
+func (f *effect) cell(c *change, col *column, v codec.Value) ([]byte, error) {
+	const slabBytes = 64 << 10
+	if cap(f.text) < 256 {
+		f.text = make([]byte, 0, min(slabBytes, 512*len(f.changes)))
+	}
+	text, err := cell.Append(f.text, v, col.Type)
+	switch {
+	case errors.Is(err, cell.ErrMisfit), err == nil && col.Blank:
+		return nil, f.misfit(c, col, v)
+	case err != nil:
+		return nil, refuse("the value of its column %q cannot be read: %w", col.Name, err)
+	case len(text) <= cap(f.text):
+		f.text = text[len(text):]
+	}
+	return text[:len(text):len(text)], nil
+}
+
+// misfit acts on a value that its column does not hold. It never returns nil.
+func (f *effect) misfit(c *change, col *column, v codec.Value) error {
+	x, own := f.x, cell.Of(v)
+	joined, joins := cell.Join(col.Type, own)
+	switch {
+	case col.Blank && (!joins || col.Declared.Class == ""):
+		joined = own
+	case col.Blank:
+	case !joins && x.source != nil && !c.fromSource:
+		c.suspect = true
+		return errAgain
+	case !joins, joined == col.Type:
+		return refuse("its column %q has a value of the kind %s, which the copy's %s column cannot hold", col.Name, v.Kind(), col.Type.Class)
+	}
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	if err := x.retype(f.table, col, joined, !col.Blank); err != nil {
+		return err
+	}
+	if col.Blank = false; joined.Scale > col.Declared.Scale && joined.Class == col.Declared.Class && joined.Class != target.Decimal {
+		col.Declared.Scale = joined.Scale // the rows do not declare a time's fraction
+	}
+	return errAgain
+}
+
+// undecided refuses a partial row that leaves a doubted column NULL, which may or may not stand for its default.
+func (x *txn) undecided(c *change, col *column) error {
+	return &ChangeError{Table: c.table.Name, Position: c.Pos.String(), NeedsSource: true,
+		Problem: fmt.Sprintf("a change that leaves out the new column %q has come ahead of that column's DDL", col.Name)}
+}
+
+func (x *txn) writeEffect(f *effect) error {
+	var c target.Changes
+	for _, r := range f.rows {
+		switch {
+		case r.row == nil:
+			c.Deletes = append(c.Deletes, r.key)
+		case r.isNew:
+			c.Inserts = append(c.Inserts, r.row)
+		default:
+			c.Upserts = append(c.Upserts, r.row)
+		}
+	}
+	if len(f.rows) == 0 {
+		return nil
+	}
+	if err := x.tx.Write(x.ctx, f.part, c); err != nil {
+		return err
+	}
+	edit := func(l keyList, belongs func(outcome) bool) error {
+		var add, remove []target.Row
+		for _, r := range f.rows {
+			if belongs(r) {
+				add = append(add, r.key)
+			} else {
+				remove = append(remove, r.key)
+			}
+		}
+		return x.editList(l, f.part, add, remove)
+	}
+	for _, col := range f.table.Columns {
+		if col.Doubt != nil {
+			if err := edit(col.Doubt.Nulls, func(r outcome) bool { return slices.Contains(r.nulls, col) }); err != nil {
+				return err
+			}
+		}
+	}
+	if f.table.Stale == "" {
+		return nil
+	}
+	return edit(f.table.Stale, func(outcome) bool { return false })
+}

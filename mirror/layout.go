@@ -1,0 +1,290 @@
+package mirror
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/mirror/internal/cell"
+	"github.com/milepost-cdc/milepost/mirror/internal/target"
+)
+
+// A row's own columns say what its table must have. This file gives the table that shape.
+//
+// A row of the stream may be of any age, so it only ever adds to the table. One that
+// was just read from the source is newer than all else, and may also take away.
+
+type planKey struct {
+	table  *table
+	layout *codec.Column // the first of the slice, which rows of one layout share
+	shard  string
+}
+
+// plan says how the rows of one layout go into a table.
+type plan struct {
+	layout []codec.Column // without the columns that are left out, and under the table's names
+	from   []string       // for each of those, its name in the rows
+
+	added, lacking []string // the columns that only the rows have, and that only the table has
+	changed        []string // those whose stored values may not be what the rows' type has made of them
+	otherKey       bool
+	settled        bool // the table has been given this shape
+
+	columns []*column // those that are written
+	at      []int     // for each of those, its index in the rows' own columns, or -1
+}
+
+// agrees reports whether the rows can be written as they are, if perhaps under wider types.
+func (p *plan) agrees() bool {
+	return len(p.added)+len(p.lacking)+len(p.changed) == 0 && !p.otherKey
+}
+
+func (x *txn) plan(t *table, e *codec.Event, fromSource bool) *plan {
+	columns := e.After.Columns()
+	key := planKey{t, &columns[0], e.Source.Shard}
+	if fromSource {
+		key.shard = ""
+	}
+	if p := x.plans[key]; p != nil {
+		return p
+	}
+	p := &plan{}
+	for _, c := range columns {
+		original := c.Name
+		if c.Name = t.presentName(c.Name, key.shard); c.Name != "" {
+			p.layout, p.from = append(p.layout, c), append(p.from, original)
+		}
+	}
+	for _, c := range p.layout {
+		if have := t.column(c.Name); have == nil {
+			p.added = append(p.added, c.Name)
+		} else if !x.continues(have, cell.Declared(c, t.isPostgres())) {
+			p.changed = append(p.changed, c.Name)
+		}
+	}
+	for _, have := range t.Columns {
+		at := slices.IndexFunc(p.layout, func(c codec.Column) bool { return c.Name == have.Name })
+		expected := have.Fill != nil && !fromSource || have.Optional || have.Doubt != nil && x.source == nil
+		if at < 0 && !have.Ignored && !expected {
+			p.lacking = append(p.lacking, have.Name)
+		}
+		if have.Ignored && !t.inKey(have) {
+			continue
+		}
+		if at >= 0 {
+			at = slices.IndexFunc(columns, func(c codec.Column) bool { return c.Name == p.from[at] })
+		}
+		p.columns, p.at = append(p.columns, have), append(p.at, at)
+	}
+	p.otherKey = !t.hasKey(t.keyNames(e.Key, key.shard))
+	if x.plans == nil {
+		x.plans = map[planKey]*plan{}
+	}
+	x.plans[key] = p
+	return p
+}
+
+// presentName returns what a shard's column is called in the table, which the DDL of a faster shard may have changed. It is "" once dropped.
+func (t *table) presentName(name, shard string) string {
+	for _, s := range t.Recent {
+		if renamed, ok := s.Columns[name]; ok && s.awaits(shard) && t.column(name) == nil {
+			name = renamed
+		}
+	}
+	return name
+}
+
+func (t *table) keyNames(key codec.Row, shard string) (names []string) {
+	for _, c := range key.Columns() {
+		names = append(names, t.presentName(c.Name, shard))
+	}
+	return names
+}
+
+// continues reports whether a column's stored values still stand, now that rows declare it so.
+func (x *txn) continues(have *column, declared target.Type) bool {
+	if declared.Class == "" || have.Blank {
+		return true
+	}
+	_, joins := cell.Join(have.Type, declared)
+	return joins && (x.hasDDL || !cell.Rounds(have.Declared, declared))
+}
+
+// fit gives a table the shape that a change's row needs.
+func (x *txn) fit(c change) error {
+	t := c.table
+	if !t.Exists {
+		if err := x.createFor(c); err != nil {
+			return err
+		}
+	}
+	if t.Documents {
+		return refuse("%q holds documents in the target, and this is a row", t.Name)
+	}
+	p := x.plan(t, c.Event, c.fromSource)
+	if p.settled {
+		return nil
+	}
+	if !p.agrees() {
+		if err := x.reshape(c, p); err != nil {
+			return err
+		}
+	}
+	for _, declared := range p.layout {
+		if err := x.confirm(t, t.column(declared.Name), cell.Declared(declared, t.isPostgres())); err != nil {
+			return err
+		}
+	}
+	x.plan(t, c.Event, c.fromSource).settled = true
+	return nil
+}
+
+// createFor creates a change's table with the columns of its row, unless someone else has created it.
+func (x *txn) createFor(c change) error {
+	t := c.table
+	if x.sql() == nil {
+		return refuse("the target holds only documents, and this is a row")
+	}
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	if err := x.discover(t); err != nil || t.Exists {
+		return err
+	}
+	announced := t.Columns
+	t.Columns, t.Key = nil, t.keyNames(c.Key, "")
+	for _, declared := range c.After.Columns() {
+		col := newColumn(declared.Name, cell.Declared(declared, t.isPostgres()))
+		if v := c.After.Get(col.Name); col.Blank && v.Kind() > codec.KindNull {
+			col.Type, col.Blank = cell.Of(v), false
+		}
+		if i := slices.IndexFunc(announced, func(a *column) bool { return a.Name == col.Name }); i >= 0 {
+			col, announced = announced[i], slices.Delete(announced, i, i+1)
+		}
+		t.Columns = append(t.Columns, col)
+	}
+	t.Columns = append(t.Columns, announced...)
+	for _, name := range t.Key {
+		if t.column(name) == nil {
+			return refuse("its key has the column %q, and its row does not", name)
+		}
+	}
+	return x.create(t, nil)
+}
+
+func newColumn(name string, declared target.Type) *column {
+	if declared.Class == "" {
+		return &column{Column: target.Column{Name: name, Type: target.Type{Class: target.Text}}, Blank: true}
+	}
+	return &column{Column: target.Column{Name: name, Type: declared}, Declared: declared}
+}
+
+// reshape acts on a row that does not agree with its table. With a source, only a row from there comes here.
+func (x *txn) reshape(c change, p *plan) error {
+	t := c.table
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	if x.repairs() {
+		return refuse("the table has other columns, types or another key than in the source, so it needs a load")
+	}
+	if p.otherKey || slices.ContainsFunc(p.changed, func(name string) bool { return t.inKey(t.column(name)) }) {
+		return x.recreate(c)
+	}
+	for _, declared := range p.layout {
+		var err error
+		switch fresh := newColumn(declared.Name, cell.Declared(declared, t.isPostgres())); {
+		case slices.Contains(p.changed, declared.Name):
+			err = x.replaceType(c, t.column(declared.Name), fresh.Type)
+		case slices.Contains(p.added, declared.Name):
+			if err = x.addColumn(t, fresh); err == nil {
+				err = x.doubtColumn(c, fresh, "rows have come with the new column %q, and no DDL says what the older rows have in it")
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, name := range p.lacking {
+		var err error
+		switch have := t.column(name); {
+		case !c.fromSource:
+			err = x.doubtColumn(c, have, "rows have come without the column %q, and no DDL says why")
+		case t.Created || x.options.Adopt:
+			err = x.dropColumn(t, have)
+		default:
+			have.Ignored = true
+		}
+		if err != nil {
+			return err
+		}
+	}
+	clear(x.plans)
+	return nil
+}
+
+// recreate begins a table again under another key.
+func (x *txn) recreate(c change) error {
+	t := c.table
+	if err := x.rewrite(c, "its key has changed"); err != nil {
+		return err
+	}
+	if !c.fromSource { // it was to be done by hand
+		return refuse("%q has another key in the target than its rows do", t.Name)
+	}
+	if err := x.drop(t, c.Event); err != nil {
+		return err
+	}
+	return x.createFor(c)
+}
+
+// replaceType gives a column a type that does not follow from its stored values.
+func (x *txn) replaceType(c change, have *column, declared target.Type) error {
+	if err := x.rewrite(c, fmt.Sprintf("the type of its column %q has changed", have.Name)); err != nil {
+		return err
+	}
+	have.Declared = declared
+	if _, joins := cell.Join(have.Type, declared); joins {
+		return nil
+	}
+	if !c.fromSource { // it was to be done by hand
+		return refuse("the column %q has a type in the target that does not hold the source's values", have.Name)
+	}
+	if err := x.checkOwn(c.table, c.Event, fmt.Sprintf("empty its column %q", have.Name)); err != nil {
+		return err
+	}
+	have.Fill = nil
+	return x.retype(c.table, have, declared, false)
+}
+
+// rewrite sees to it that every row of a table is written anew.
+func (x *txn) rewrite(c change, problem string) error {
+	if c.beginsLoad {
+		return nil
+	}
+	return x.reload(c.table, c.Event, problem)
+}
+
+// confirm makes a column hold the type that rows declare for it.
+func (x *txn) confirm(t *table, have *column, declared target.Type) error {
+	if declared.Class == "" && !have.Ignored {
+		return nil
+	}
+	joined, joins := cell.Join(have.Type, cmp.Or(declared, have.Type))
+	if joins && joined == have.Type && !have.Blank && !have.Ignored {
+		return nil
+	}
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	replaces := have.Blank && (!joins || have.Declared.Class == "")
+	if replaces {
+		joined = declared
+	}
+	if have.Declared.Class == "" || replaces || !x.hasDDL {
+		have.Declared = declared
+	}
+	have.Blank, have.Ignored = false, false
+	return x.retype(t, have, joined, !replaces)
+}

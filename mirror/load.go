@@ -1,0 +1,178 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer/source"
+	"github.com/milepost-cdc/milepost/mirror/internal/target"
+)
+
+// A load begins by listing the keys that the copy has. Each row that is written meanwhile leaves
+// the list, and the load's end deletes the rest. No other partition writes during either step.
+
+// beginLoad does nothing if the event's load has begun.
+func (s *store) beginLoad(ctx context.Context, e *codec.Event) error {
+	place, err := s.driver.Place(e.Table)
+	if t := s.latest.Load().tables[place]; err != nil || t != nil && t.Load == e.Load && t.Name == e.Table {
+		return err
+	}
+	var stale keyList
+	inTable := func(fn func(*txn, *table) error) func(*txn) error { return withTable(e.Table, fn) }
+	if err := s.alter(ctx, inTable(func(x *txn, t *table) error { return x.prepareLoad(t, e) })); err != nil {
+		return err
+	}
+	if err := s.alter(ctx, inTable(func(x *txn, t *table) (err error) {
+		if stale = ""; !t.Exists {
+			return nil
+		}
+		if empty, err := x.isEmpty(t); empty || err != nil {
+			return err
+		}
+		t.Stale, err = x.newList()
+		stale = t.Stale
+		return err
+	})); err != nil {
+		return err
+	}
+	for cursor, more := []byte(nil), stale != ""; more; more = cursor != nil {
+		var next []byte
+		if err := s.transact(ctx, inTable(func(x *txn, t *table) (err error) {
+			var keys []target.Row
+			part := t.keys()
+			if next, err = x.tx.Scan(x.ctx, part, cursor, pageRows, func(row target.Row) error {
+				keys = append(keys, cloneRow(keyOf(part, row)))
+				return nil
+			}); err != nil {
+				return err
+			}
+			return x.editList(stale, part, keys, nil)
+		})); err != nil {
+			return err
+		}
+		cursor = next
+	}
+	return s.alter(ctx, inTable(func(_ *txn, t *table) error {
+		t.Load, t.Reload, t.LoadedAt = e.Load, 0, later(t.LoadedAt, e.Source.Time)
+		return nil
+	}))
+}
+
+func withTable(name codec.Name, fn func(*txn, *table) error) func(*txn) error {
+	return func(x *txn) error {
+		t, err := x.table(name)
+		if err != nil {
+			return err
+		}
+		return fn(x, t)
+	}
+}
+
+// prepareLoad gives a table the shape of its load's first row.
+func (x *txn) prepareLoad(t *table, e *codec.Event) error {
+	if err := x.refresh(t); err != nil {
+		return err
+	}
+	if err := x.checkSweep(t, nil); err != nil {
+		return err
+	}
+	if err := x.dropList(&t.Stale); err != nil {
+		return err
+	}
+	for _, c := range t.Columns {
+		if err := x.endDoubt(c); err != nil {
+			return err
+		}
+		c.Optional = false
+	}
+	switch c := (change{Event: e, table: t, cause: e, fromSource: true, beginsLoad: true}); {
+	case e.Op == codec.LoadEnd:
+		return nil
+	case c.isDocument():
+		return x.prepareCollection(t)
+	default:
+		return x.fit(c)
+	}
+}
+
+func (x *txn) prepareCollection(t *table) error {
+	if x.matchesIndexes() {
+		t.Unmatched = x.nextVersion()
+	}
+	return x.createCollection(t, nil)
+}
+
+// checkSweep refuses a load that could delete rows which the mirror did not write.
+func (x *txn) checkSweep(t *table, e *codec.Event) error {
+	if !t.HadRows {
+		return nil
+	}
+	return x.checkOwn(t, e, "load it and delete the rows that the source lacks")
+}
+
+// endLoad deletes the rows that the load has not confirmed.
+func (s *store) endLoad(ctx context.Context, e *codec.Event, last lastStep) error {
+	if err := s.beginLoad(ctx, e); err != nil {
+		return err
+	}
+	for more := true; more; {
+		if err := s.transact(ctx, withTable(e.Table, func(x *txn, t *table) (err error) {
+			more, err = x.sweep(t)
+			return err
+		})); err != nil {
+			return err
+		}
+	}
+	return s.alter(ctx, last(func(x *txn) (int, error) {
+		return 0, withTable(e.Table, func(x *txn, t *table) error {
+			if err := x.dropList(&t.Stale); err != nil {
+				return err
+			}
+			return x.shapeEmptyTable(t, e)
+		})(x)
+	}))
+}
+
+// sweep deletes some stale rows, and reports whether there were any.
+func (x *txn) sweep(t *table) (bool, error) {
+	if t.Stale == "" {
+		return false, nil
+	}
+	keys, err := x.readList(t.Stale, pageRows)
+	if err != nil || len(keys) == 0 {
+		return false, err
+	}
+	if err := x.tx.Write(x.ctx, t.keys(), target.Changes{Deletes: keys}); err != nil {
+		return false, err
+	}
+	return true, x.editList(t.Stale, t.keys(), nil, keys)
+}
+
+// shapeEmptyTable creates, reshapes or drops a table whose load had no row to go by.
+func (x *txn) shapeEmptyTable(t *table, e *codec.Event) error {
+	if t.Exists {
+		if empty, err := x.isEmpty(t); !empty || err != nil {
+			return err
+		}
+	}
+	chunk, err := x.peek(t, e)
+	switch {
+	case errors.Is(err, source.ErrNoTable) && x.checkOwn(t, nil, "") == nil:
+		return x.drop(t, e)
+	case errors.Is(err, source.ErrNoTable), errors.Is(err, source.ErrNoKey):
+		return nil
+	case err != nil:
+		return err
+	case chunk.Columns == nil && x.hasDocuments:
+		return x.prepareCollection(t)
+	case chunk.Columns == nil:
+		return nil
+	}
+	layout, nulls := codec.NewColumns(chunk.Columns), make([]codec.Value, len(chunk.Columns))
+	for i := range nulls {
+		nulls[i] = codec.NullValue()
+	}
+	model := &codec.Event{Op: codec.Snapshot, Table: t.Name, Key: layout.Key(nulls), After: layout.Row(nulls), Pos: e.Pos}
+	return x.fit(change{Event: model, table: t, cause: e, fromSource: true, beginsLoad: true})
+}

@@ -1,0 +1,72 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/milepost-cdc/milepost/codec"
+)
+
+// A repair locks every partition, and only then looks the rows up and writes them. So nothing that the mirror writes is newer
+// than what the repair has read. Writing a row that was read before, if the copy's is unchanged, would revive one that was deleted meanwhile.
+
+var errPatches = errors.New("the mirror has no source, so it applies patches, which would not fit a repaired document; run it with a source first")
+
+// repair mends the suspects' rows, and notes the result in each one's difference.
+func (c *comparison) repair(ctx context.Context, suspects []*suspect, found []Difference) error {
+	if !c.prepared {
+		if err := c.driver.Prepare(ctx); err != nil {
+			return fmt.Errorf("preparing the copy for a repair: %w", err)
+		}
+		c.prepared = true
+	}
+	var events []*codec.Event
+	for _, s := range suspects {
+		events = append(events, &codec.Event{Op: codec.Update, Table: c.name, Key: s.key, Pos: codec.Position{Offset: -1}})
+	}
+	b := &batch{events: events}
+	setAside := func(e *codec.Event, cause error) error {
+		found[slices.Index(events, e)].Reason = cause.Error()
+		return nil
+	}
+	if err := c.repairer.apply(ctx, b, setAside, withTable(c.name, func(x *txn, t *table) error {
+		if err := x.prepareRepair(t, c.documents()); err != nil {
+			return err
+		}
+		return b.write(x)
+	})); err != nil {
+		return fmt.Errorf("repairing the copy: %w", err)
+	}
+	for i := range found {
+		found[i].Repaired = found[i].Reason == ""
+	}
+	return nil
+}
+
+func (x *txn) prepareRepair(t *table, documents bool) error {
+	stored, err := x.tx.Progress(x.ctx)
+	if err != nil {
+		return err
+	}
+	var mirrored, hasSource bool
+	for key, progress := range stored {
+		// A table with no group is from the first release's examples, whose keys have none either.
+		if t.Group != "" && !strings.HasPrefix(key, t.Group+"/") || t.Group == "" && strings.Count(key, "/") > 1 {
+			continue
+		}
+		s, err := parseState(progress)
+		if err != nil {
+			return err
+		}
+		if mirrored, hasSource = true, hasSource || s.HasSource; s.Seen != (codec.Source{}) {
+			x.seen = append(x.seen, s.Seen)
+		}
+	}
+	if documents && mirrored && !hasSource {
+		return errPatches
+	}
+	return x.refresh(t)
+}
