@@ -2,12 +2,22 @@ package main
 
 import "strings"
 
-// inFlags puts the library's advice in the command's terms. Where two entries match
+// inFlags puts the library's advice in the command's terms.
+var inFlags = strings.NewReplacer(adviceInFlags...)
+
+// inMirrorFlags is inFlags for mirror and verify.
+var inMirrorFlags = strings.NewReplacer(append([]string{
+	"set a Source, Tables and ReloadOnLoss", "have mirror load the tables again, with --source, --table and --reload-on-loss",
+	"set Source and Tables as they were", "give mirror --source and --table as they were",
+	"make the handler faster, batch its writes, or use ByKey", "speed up the target, or add members if there are partitions for them",
+}, adviceInFlags...)...)
+
+// adviceInFlags has pairs of the library's words and the command's. Where two entries match
 // at one place the first wins, so a name comes after the longer texts that begin with it.
-var inFlags = strings.NewReplacer(
+var adviceInFlags = []string{
 	// Sentences that would not read well with only the names replaced.
-	"say so with dts.Scope", "say so with --scope: "+scopeForms,
-	"dts.Scope wants a Database, without dots, and perhaps a collection as its Table", "--scope wants "+scopeForms,
+	"say so with dts.Scope", "say so with --scope: " + scopeForms,
+	"dts.Scope wants a Database, without dots, and perhaps a collection as its Table", "--scope wants " + scopeForms,
 	"choose a place with seek or Config.Start", "choose a place with 'milepost seek', or with --from",
 	"import time/tzdata, or set ticdc.TimeZone", "set --time-zone",
 	"set Config.TLS", "add --tls",
@@ -19,6 +29,7 @@ var inFlags = strings.NewReplacer(
 	"set Source alone", "give it --source alone",
 	"the same Source, Tables and topics", "the same --source, --table and topics",
 	"add it to Tables", "add it to --table",
+	"that has a Source can", "that has a --source can",
 	"needs a Source to", "needs a --source to",
 	"needs Tables to", "needs a --table to",
 
@@ -33,6 +44,7 @@ var inFlags = strings.NewReplacer(
 	"Retention.Tombstones", "--tombstone-retention",
 	"Config.Tables", "--table",
 	"ReloadOnLoss", "--reload-on-loss",
+	"WholeTransactions", "--whole-transactions",
 	"AlignDDL", "--align-ddl",
 	"CheckpointEvery", "--checkpoint-every",
 	"Start: consumer.Earliest()", "--from earliest",
@@ -62,6 +74,6 @@ var inFlags = strings.NewReplacer(
 	"raise Limits.Depth to accept it", "no flag raises it, but a Go program can set Limits.Depth",
 	"name it with connectcdc.Members", "no flag names it, but a Go program can, with connectcdc.Members",
 	"its vid is in Event.Raw", "its vid is in the record, which 'milepost capture' saves",
-)
+}
 
 const scopeForms = "db, db.coll, or '*' for the whole instance"

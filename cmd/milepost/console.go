@@ -24,6 +24,7 @@ type console struct {
 	output   *output           // what is written to out goes through it
 	progress bool              // a progress line is showing; guarded by err.mu
 	mask     *strings.Replacer // hides passwords in all that is reported
+	advice   *strings.Replacer // puts the library's advice in the terms of the command that runs
 
 	stopping    <-chan struct{} // closed at the first signal; may be nil
 	stderrStuck atomic.Bool     // a write outlasted stderrPatience, so later ones are dropped
@@ -42,7 +43,7 @@ func newStream(w io.Writer) stream {
 }
 
 func newConsole(stdout, stderr io.Writer) *console {
-	c := &console{out: newStream(stdout), err: newStream(stderr), output: newOutput(stdout), mask: strings.NewReplacer()}
+	c := &console{out: newStream(stdout), err: newStream(stderr), output: newOutput(stdout), mask: strings.NewReplacer(), advice: inFlags}
 	if c.out.terminal { // otherwise a blocked pipe must not hold up notices
 		c.out.mu = c.err.mu
 	}
@@ -222,17 +223,20 @@ func (c *console) say(line string) {
 }
 
 func (c *console) report(label string, shade colour, text string) {
-	text = label + ": " + printable(inFlags.Replace(c.mask.Replace(text)))
+	text = label + ": " + printable(c.advice.Replace(c.mask.Replace(text)))
 	if c.err.terminal {
 		text = wrap(text, c.err.width(), "  ")
 	}
 	c.say(c.err.paint(shade, label) + strings.TrimPrefix(text, label))
 }
 
+// warn reports something that is probably a mistake.
+func (c *console) warn(text string) { c.report("note", yellow, text) }
+
 // fail reports an error as one line. A panic's stack keeps its own lines, indented below it.
 func (c *console) fail(err error) {
 	text, stack, hasStack := strings.Cut(strings.TrimSpace(err.Error()), "\ngoroutine ")
-	c.report("error", red, strings.ReplaceAll(text, "\n", " "))
+	c.report("error", red, strings.NewReplacer("\n\n", ". ", "\n\t", " ", "\n", " ").Replace(text))
 	if hasStack {
 		for line := range strings.SplitSeq("goroutine "+stack, "\n") {
 			c.say("  " + printable(strings.ReplaceAll(line, "\t", "    ")))

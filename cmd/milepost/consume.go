@@ -8,7 +8,6 @@ import (
 
 func consumeCommand(c *console) *cobra.Command {
 	var s settings
-	var metrics string
 	d := delivery{printer: printer{console: c}}
 	cmd := &cobra.Command{
 		Use:   "consume --group G",
@@ -57,7 +56,7 @@ table's rows with a lower one. Give a URL with a password as MILEPOST_SOURCE.`,
 				return err
 			}
 			defer closeSource()
-			if err := prepareLoads(cmd, &cfg, &d.printer); err != nil {
+			if err := prepareLoads(cmd, &cfg, &d.tableChoice); err != nil {
 				return err
 			}
 			handler, err := d.handler(cmd, &cfg)
@@ -71,16 +70,14 @@ table's rows with a lower one. Give a URL with a password as MILEPOST_SOURCE.`,
 			if err != nil {
 				return err
 			}
-			noteInherited(c, cmd.Flags(), asGiven, len(cfg.Tables) > 0)
-			if metrics != "" {
-				stop, err := serveMetrics(metrics, cfg.Group, member)
-				if err != nil {
-					return err
-				}
-				defer stop()
+			noteInherited(c, cmd.Flags(), asGiven, len(cfg.Tables) > 0, "printed")
+			stopMetrics, err := serveMetrics(s.metricsAddr, cfg.Group, member)
+			if err != nil {
+				return err
 			}
+			defer stopMetrics()
 			if cfg.UntilEnd && c.err.terminal && d.command == "" { // a child would write over the line
-				defer showProgress(c, member)()
+				defer showProgress(c, progressToEnd(member.Status))()
 			} else if cfg.Source != nil {
 				defer reportLoads(c, member.Status)()
 			}
@@ -93,18 +90,8 @@ table's rows with a lower one. Give a URL with a password as MILEPOST_SOURCE.`,
 			return failIfStoppedShort(cmd.Context(), cfg, withRemedies(err))
 		},
 	}
-	s.connectionFlags(cmd)
-	s.groupFlag(cmd)
-	s.groupFromFlag(cmd)
-	s.readingFlags(cmd)
-	s.unknownFlags(cmd, "print unknown records, and commit them")
-	s.deliveryFlags(cmd)
-	s.retentionFlags(cmd)
+	s.memberFlags(cmd, "print unknown records, and commit them")
 	d.flags(cmd, &s.cfg)
 	sourceFlag(cmd, &d.sourceURL, "`URL` of the database, to complete rows\nand to load each --table")
-	loadFlags(cmd, &s.cfg)
-	cmd.Flags().StringVar(&s.cfg.InstanceID, "instance-id", "", "be a static member with this `name`")
-	parsedFlag(cmd, &s.cfg.SessionTimeout, "session-timeout", "duration", "to evict a silent member (default 45s)", parseDuration)
-	cmd.Flags().StringVar(&metrics, "metrics-addr", "", "serve /metrics and /healthz at `host:port`")
 	return cmd
 }

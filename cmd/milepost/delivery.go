@@ -1,9 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,7 +20,7 @@ func (d *delivery) flags(cmd *cobra.Command, cfg *consumer.Config) {
 	parsedFlag(cmd, &d.command, "exec", "command", "give each batch to this shell command", parseCommand)
 	parsedFlag(cmd, &cfg.RetryFor, "retry-for", "duration", "to retry a failed --exec; 0 for no\nretries, or forever (default 30s)", parseRetryFor)
 	parsedFlag(cmd, &cfg.CallTimeout, "exec-timeout", "duration", "kill an --exec that takes longer", parseDuration)
-	cmd.Flags().StringVar(&d.letterFile, "dead-letter", "", "append what cannot be handled to `file`")
+	letterFlag(cmd, &d.letterFile)
 }
 
 // useSource sets cfg.Source if there is a --source. Call done at the end of the run.
@@ -49,17 +46,8 @@ func (d *delivery) handler(cmd *cobra.Command, cfg *consumer.Config) (consumer.H
 			return nil, usagef("--%s applies only to --exec", flag)
 		}
 	}
-	if d.letterFile != "" {
-		if err := d.checkLetterFile(); err != nil {
-			return nil, usagef("--dead-letter: %w", err)
-		}
-		keep := consumer.DeadLetterFile(d.letterFile)
-		cfg.DeadLetter = func(ctx context.Context, l consumer.Letter) error {
-			if errors.Is(l.Err, errCannotRun) { // that is no event's fault
-				return l.Err
-			}
-			return keep(ctx, l)
-		}
+	if err := keepLetters(d.console, cfg, d.letterFile); err != nil {
+		return nil, err
 	}
 	handler := durableLines(d.console, d.appendEvent)
 	if d.command != "" {
@@ -69,29 +57,4 @@ func (d *delivery) handler(cmd *cobra.Command, cfg *consumer.Config) (consumer.H
 		handler = d.loaded.refusingRespelled(handler, cfg.Format.Name)
 	}
 	return handler, nil
-}
-
-// checkLetterFile fails now on what would otherwise fail at the first letter.
-func (d *delivery) checkLetterFile() error {
-	f, err := os.OpenFile(d.letterFile, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	switch info, err := f.Stat(); {
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular():
-		return errors.New("it is not a regular file, so it cannot be synced")
-	case isFile(d.console.output.file, d.letterFile):
-		return errors.New("it is standard output too; give it a file of its own")
-	}
-	return nil
-}
-
-// isFile reports whether path names f, which may be nil.
-func isFile(f *os.File, path string) bool {
-	open, openErr := f.Stat()
-	named, err := os.Stat(path)
-	return openErr == nil && err == nil && os.SameFile(open, named)
 }

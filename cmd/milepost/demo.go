@@ -20,7 +20,7 @@ func demoCommand(c *console) *cobra.Command {
 	return &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a simulated subscription through the real consumer",
-		Long:    "Run a simulated Tencent DTS MongoDB subscription on an in-process broker,\nthrough the real consumer. It needs no set-up.",
+		Long:    "Run a simulated Tencent DTS MongoDB subscription on an in-process broker,\nthrough the real consumer. Then mirror one into a temporary SQLite file, and\nverify and repair that copy. It needs no set-up.",
 		Example: "  milepost demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -31,6 +31,8 @@ func demoCommand(c *console) *cobra.Command {
 			defer sub.Close()
 			d := demo{ctx: cmd.Context(), console: c, sub: sub}
 			d.play()
+			d.playCopy()
+			d.printf("\nNext: milepost tail --help, milepost mirror --help, or examples/basic for Go.\n")
 			return unlessPipeClosed(d.err)
 		},
 	}
@@ -76,8 +78,6 @@ func (d *demo) play() {
 
 	d.step("The consumer has been down for 22 hours, and DTS keeps one day. It is warned as it starts.")
 	d.consume(insert(5).At(time.Now().Add(-22*time.Hour)), consumertest.Checkpoint())
-
-	d.printf("\nNext: milepost tail --help, or examples/basic for the Go API.\n")
 }
 
 func (d *demo) printf(format string, args ...any) {

@@ -49,7 +49,7 @@ func holdsSecret(variable string) bool {
 	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
 	return slices.Contains([]string{
 		"MILEPOST_PASSWORD", "MILEPOST_PASSWORD_FILE", "MILEPOST_TOKEN_FILE", "MILEPOST_TOKEN_COMMAND", "MILEPOST_TLS_KEY", "MILEPOST_SCHEMA_REGISTRY",
-		"MILEPOST_SOURCE",
+		"MILEPOST_SOURCE", "MILEPOST_TO",
 	}, name)
 }
 

@@ -68,6 +68,7 @@ func flagFor(field string) string {
 		"Retention.Tombstones": "--tombstone-retention", "RetryFor": "--retry-for", "CallTimeout": "--exec-timeout",
 		"TopicPattern": "--topic-pattern", "InstanceID": "--instance-id", "Token": "--token-file (or --token-command)", "Start": "--from", "Until": "--until",
 		"Source": "--source", "Tables": "--table", "ReloadOnLoss": "--reload-on-loss", "LoadRate": "--load-rate",
+		"WholeTransactions": "--whole-transactions",
 	}[field], field)
 }
 
@@ -125,9 +126,15 @@ var sharedFlags = []string{
 
 const noEffect = "no-effect"
 
-// tolerate lets cmd take the shared flags of full that mean nothing to it.
-func tolerate(cmd, full *cobra.Command) {
-	for _, name := range sharedFlags {
+// flagNamesOf returns the names of all of a command's flags.
+func flagNamesOf(cmd *cobra.Command) (names []string) {
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	return names
+}
+
+// tolerate lets cmd take these flags of full, where they mean nothing to it.
+func tolerate(cmd, full *cobra.Command, names []string) {
+	for _, name := range names {
 		if cmd.Flags().Lookup(name) == nil {
 			f := *full.Flags().Lookup(name)
 			f.Hidden, f.Annotations = true, map[string][]string{noEffect: nil}

@@ -17,10 +17,10 @@ func loadFlags(cmd *cobra.Command, cfg *consumer.Config) {
 	parsedFlag(cmd, &cfg.LoadRate, "load-rate", "rows", "the most that a load reads in a second", parseLoadRate)
 }
 
-// prepareLoads has cfg load the tables of p's --table from cfg.Source, if there are both.
-// It must come before [printer.prepare].
-func prepareLoads(cmd *cobra.Command, cfg *consumer.Config, p *printer) error {
-	if cfg.Source == nil || len(p.tables) == 0 {
+// prepareLoads has cfg load the tables of --table from cfg.Source, if there are both.
+// It must come before [tableChoice.prepareTables].
+func prepareLoads(cmd *cobra.Command, cfg *consumer.Config, t *tableChoice) error {
+	if cfg.Source == nil || len(t.tables) == 0 {
 		switch {
 		case cfg.ReloadOnLoss:
 			return usagef("--reload-on-loss needs --source, and a --table for each table to load")
@@ -29,13 +29,13 @@ func prepareLoads(cmd *cobra.Command, cfg *consumer.Config, p *printer) error {
 		}
 		return nil
 	}
-	p.loaded = &loadedTables{}
-	for _, pattern := range p.tables {
+	t.loaded = &loadedTables{}
+	for _, pattern := range t.tables {
 		text, name, err := wholeTableName(cfg.Source, strings.TrimSpace(pattern))
 		if err != nil {
 			return err
 		}
-		cfg.Tables, p.loaded.names = append(cfg.Tables, text), append(p.loaded.names, name)
+		cfg.Tables, t.loaded.names = append(cfg.Tables, text), append(t.loaded.names, name)
 	}
 	// With ReloadOnLoss, every loss loads the listed tables again. AcceptDataLoss then adds only
 	// consent for the tables that are not listed, and those are the ones that --table leaves out.

@@ -12,17 +12,34 @@ import (
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
-func TestRespelledTableEndsTheRun(t *testing.T) {
+// respelledStream returns the flags that load shop.order$items, whose changes come as those of order_items, and a function that sends one.
+func respelledStream(t *testing.T) (flags string, produce func(id string)) {
 	t.Parallel()
 	const topic = "srv.shop.order_items"
 	broker := testkafka.Fake(t, testkafka.Options{})
 	testkafka.CreateNamedTopic(t, broker, topic, 1, nil)
-	produce := func(id string) {
+	produce = func(id string) {
 		testkafka.Produce(t, broker, &kgo.Record{Topic: topic, Key: []byte(`{"_id":` + id + `}`), Value: []byte(`{"_id":` + id + `,"__deleted":"false"}`)})
 	}
 	produce("1") // the load covers this one
-	consume := "consume --group test --until-end --checkpoint-every 1s --format debezium-flat --topic " + topic + " --brokers " + broker.Addrs()[0] +
-		" --table shop.order$items --source " + sourceWith(t, map[string][]int{"shop.order$items": {1}, "shop.order_items": {}})
+	return "--group test --until-end --checkpoint-every 1s --format debezium-flat --topic " + topic + " --brokers " + broker.Addrs()[0] +
+		" --table shop.order$items --source " + sourceWith(t, map[string][]int{"shop.order$items": {1}, "shop.order_items": {}}), produce
+}
+
+func TestRespelledTableEndsAMirror(t *testing.T) {
+	flags, produce := respelledStream(t)
+	copied := newCopy(t)
+	milepost(t, "", "mirror", flags, copied.to).expect(exitOK)
+	produce("2")
+	for range 2 { // the change is not committed, so it comes again
+		milepost(t, "", "mirror", flags, copied.to, "--dead-letter", fileOf(t, "")).expect(exitFailed, `a change is of "order_items"`)
+	}
+	copied.expectTables("shop.order$items")
+}
+
+func TestRespelledTableEndsTheRun(t *testing.T) {
+	flags, produce := respelledStream(t)
+	consume := "consume " + flags
 	milepost(t, "", consume).expect(exitOK).ops("snapshot:1 load-end")
 
 	produce("2")
@@ -49,7 +66,7 @@ func TestOnlyANameThatMayBeRespelledIsRefused(t *testing.T) {
 		"another database":  {"ticdc-avro", codec.Event{Op: codec.Insert, Table: codec.Name{Database: "other", Table: "order_items"}}, false},
 		"the listed table":  {"debezium-flat", codec.Event{Op: codec.Insert, Table: tables.names[0]}, false},
 	} {
-		if err := tables.checkSpelling(&c.event, c.format); (err != nil) != c.refused {
+		if err := tables.checkSpelling(c.event.Table, c.format); (mayBeRespelled(&c.event, c.format) && err != nil) != c.refused {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

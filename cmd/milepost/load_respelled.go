@@ -46,27 +46,28 @@ func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
 func isAlphanumeric(r rune) bool { return isDigit(r) || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
 
+// respellsRows reports whether a format may name the table of any row after a topic or an Avro schema.
+func respellsRows(format string) bool { return format == "debezium-flat" || format == "ticdc-avro" }
+
 // mayBeRespelled reports whether e's table may be named after a topic or an Avro schema. Other events have the real name.
 func mayBeRespelled(e *codec.Event, format string) bool {
 	switch format {
-	case "debezium-flat", "ticdc-avro":
-		return e.DDL == nil
 	case "debezium", "debezium-avro", "ticdc-debezium": // an envelope has the real name, but a tombstone has no envelope
 		return e.Op == codec.Delete && e.Source.Time.IsZero()
 	}
-	return false
+	return respellsRows(format) && e.DDL == nil
 }
 
-// checkSpelling fails on a change that would be left out, though it may be of a listed table.
-func (t *loadedTables) checkSpelling(e *codec.Event, format string) error {
-	if e.Table.Table == "" || !mayBeRespelled(e, format) || t.wants(e.Table) {
+// checkSpelling fails on a name that would be left out, though it may be that of a listed table. Its error reads on from "the change".
+func (t *loadedTables) checkSpelling(n codec.Name, format string) error {
+	if n.Table == "" || t.wants(n) {
 		return nil
 	}
 	for _, listed := range t.names {
-		if standsFor(e.Table, listed, maySpell) {
-			return fmt.Errorf("the change at offset %d is of %s, which is how --format %s may spell %s, so leaving it out could lose a change of that table. "+
+		if standsFor(n, listed, maySpell) {
+			return fmt.Errorf("is of %s, which is how --format %s may spell %s, so leaving it out could lose a change of that table. "+
 				"If they are one table, rename it or have the producer send its real name, or give --source '' and the stream's spelling to filter without loading. "+
-				"If they are two, add the other to --table", e.Pos.Offset, shortName(e.Table), format, shortName(listed))
+				"If they are two, add the other to --table", shortName(n), format, shortName(listed))
 		}
 	}
 	return nil
@@ -92,8 +93,10 @@ type spellingSink struct {
 
 func (s spellingSink) Write(ctx context.Context, events []codec.Event) error {
 	for i := range events {
-		if err := s.tables.checkSpelling(&events[i], s.format); err != nil {
-			return err
+		if e := &events[i]; mayBeRespelled(e, s.format) {
+			if err := s.tables.checkSpelling(e.Table, s.format); err != nil {
+				return fmt.Errorf("the change at offset %d %w", e.Pos.Offset, err)
+			}
 		}
 	}
 	return s.Sink.Write(ctx, events)

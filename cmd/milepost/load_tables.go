@@ -51,19 +51,16 @@ func (t *loadedTables) wants(n codec.Name) bool {
 	return slices.ContainsFunc(t.names, func(listed codec.Name) bool { return standsFor(n, listed, isSame) })
 }
 
-// watch sees each event that names a table.
-func (t *loadedTables) watch(e *codec.Event) {
-	if e.Pos.Offset < 0 { // it is a load's own, so it has the source's name
-		return
-	}
-	if !t.isNewName(e.Table) || t.stream.wants(e.Table) {
+// watch sees the table of each of the stream's events that names one.
+func (t *loadedTables) watch(n codec.Name) {
+	if !t.isNewName(n) || t.stream.wants(n) {
 		return
 	}
 	for _, listed := range t.names {
-		if isNamesake(e.Table, listed) && t.isNewNamesake(e.Table, listed) {
+		if isNamesake(n, listed) && t.isNewNamesake(n, listed) {
 			t.note(fmt.Sprintf("the changes of %s are left out, since --table names %s; "+
 				"if that is the same table, check that --source is the database that the stream comes from, and that both spell its name alike",
-				shortName(e.Table), shortName(listed)))
+				shortName(n), shortName(listed)))
 		}
 	}
 }

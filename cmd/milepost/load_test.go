@@ -143,15 +143,15 @@ func TestLoadEndGoesWithAllTheWritesOfItsTable(t *testing.T) {
 		"only the writes":    {printer{ops: []string{"insert", "update", "replace", "snapshot"}}, true},
 		"some writes":        {printer{ops: []string{"insert", "load-end"}}, false},
 		"some rows":          {printer{conditions: []*condition{where}}, false},
-		"its table":          {printer{tables: []string{"public.x"}, loaded: &loadedTables{names: []codec.Name{table}}}, true},
-		"some other's table": {printer{loaded: &loadedTables{names: []codec.Name{{Table: "y"}}}}, false},
+		"its table":          {printer{tableChoice: tableChoice{tables: []string{"public.x"}, loaded: &loadedTables{names: []codec.Name{table}}}}, true},
+		"some other's table": {printer{tableChoice: tableChoice{loaded: &loadedTables{names: []codec.Name{{Table: "y"}}}}}, false},
 	} {
 		check(t, c.prepare(new(consumer.Config)))
 		if got := c.wants(&codec.Event{Op: codec.LoadEnd, Table: table}); got != c.want {
 			t.Errorf("%s: shown is %v", name, got)
 		}
 	}
-	p := printer{tables: []string{"public.x"}, loaded: &loadedTables{names: []codec.Name{table}}}
+	p := printer{tableChoice: tableChoice{tables: []string{"public.x"}, loaded: &loadedTables{names: []codec.Name{table}}}}
 	check(t, p.prepare(new(consumer.Config)))
 	if !p.wants(&codec.Event{Op: codec.Delete, Table: codec.Name{Table: "x"}}) {
 		t.Error("a tombstone that names no database is left out")

@@ -32,6 +32,8 @@ const (
 	exitDataLost
 	exitInvalidated
 	exitAtRisk
+	exitDiffers
+	exitUnsettled
 )
 
 func main() {
@@ -51,17 +53,19 @@ comes from MILEPOST_PASSWORD or --password-file.
 
 Exit codes: 0 done or stopped, 1 failure (or --until-end was stopped short),
 2 wrong usage, 3 data was lost, 4 the subscription was invalidated,
-5 retention threatens unread data (status).`,
+5 retention threatens unread data (status), 6 the copy differs (verify),
+7 some rows could not be settled (verify).`,
 		Example:       "  milepost demo\n  milepost tail --brokers localhost:9092 --topic orders --format dts-mongodb",
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		root.Version = info.Main.Version
 	}
-	consume := consumeCommand(c)
-	root.AddCommand(demoCommand(c), consume)
+	consume, mirror, verify := consumeCommand(c), mirrorCommand(c), verifyCommand(c)
+	tolerate(verify, mirror, flagNamesOf(mirror)) // so that one command line serves both
+	root.AddCommand(demoCommand(c), consume, mirror, verify)
 	for _, cmd := range []*cobra.Command{tailCommand(c), decodeCommand(c), replayCommand(c), captureCommand(c), statusCommand(c), seekCommand(c)} {
-		tolerate(cmd, consume)
+		tolerate(cmd, consume, sharedFlags)
 		root.AddCommand(cmd)
 	}
 	started := false // what fails before that is the command line

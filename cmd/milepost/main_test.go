@@ -49,7 +49,16 @@ func (r result) lines(want int) {
 }
 
 func TestDemo(t *testing.T) {
-	r := milepost(t, "", "demo").expect(exitOK, "committed offset: none", "createIndexes", "crashed", "(replay)", "[oversized]", "retention-risk")
+	temporary := t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	r := milepost(t, "", "demo").expect(exitOK, "committed offset: none", "createIndexes", "crashed", "(replay)", "[oversized]", "retention-risk",
+		`missing shop.users {"_id":3}`, "1 different, 1 repaired")
+	if before, after, _ := strings.Cut(r.out, "--repair"); strings.Count(before, `"Bo"`) != 2 || strings.Contains(before, `"Cy"`) || !strings.Contains(after, `"Cy"`) {
+		t.Errorf("the copy is to lack one row until it is repaired:\n%s", r.out)
+	}
+	if left, err := os.ReadDir(temporary); len(left) > 0 || err != nil {
+		t.Errorf("it has left %v behind; %v", left, err)
+	}
 	for line := range strings.Lines(r.out) {
 		if len(line) > 81 {
 			t.Errorf("too wide: %s", line)
@@ -58,7 +67,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestHelpFitsATerminal(t *testing.T) {
-	for command := range strings.FieldsSeq("demo consume tail decode replay capture status seek") {
+	for command := range strings.FieldsSeq("demo consume mirror verify tail decode replay capture status seek") {
 		for line := range strings.Lines(milepost(t, "", command, "--help").expect(exitOK, "Examples:").out) {
 			if len(line) > 81 {
 				t.Errorf("too wide: %s", line)
@@ -71,7 +80,7 @@ func TestHelpFitsATerminal(t *testing.T) {
 func TestWrongUsageNamesWhatIsAccepted(t *testing.T) {
 	const to = " --brokers 127.0.0.1:1 --topic t "
 	for args, want := range map[string]string{
-		"consum":                           "consume",
+		"consum":                           "Did you mean this? consume",
 		"tail --borkers x":                 "--brokers",
 		"tail --password s3cret":           "MILEPOST_PASSWORD",
 		"tail --format mongo":              "dts-mongodb",

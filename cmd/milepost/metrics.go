@@ -13,7 +13,11 @@ import (
 	"github.com/milepost-cdc/milepost/consumer/prom"
 )
 
+// serveMetrics does nothing without an address.
 func serveMetrics(addr, group string, member *consumer.Consumer) (stop func(), err error) {
+	if addr == "" {
+		return func() {}, nil
+	}
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		return nil, usagef("--metrics-addr wants host:port, such as 127.0.0.1:9464")
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestMessageIsPrinted(t *testing.T) {
-	p := printer{console: newConsole(io.Discard, io.Discard), ops: []string{"message"}, tables: []string{"orders"}}
+	p := printer{console: newConsole(io.Discard, io.Discard), ops: []string{"message"}, tableChoice: tableChoice{tables: []string{"orders"}}}
 	check(t, p.prepare(new(consumer.Config)))
 	for _, c := range []struct{ prefix, content, json, terminal string }{
 		{"outbox", "hi\x1b", `{"prefix":"outbox","content":"aGkb"}`, `outbox: hi\x1b`},

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -9,15 +8,12 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
-	"github.com/milepost-cdc/milepost/ddl"
 )
 
 // printer writes the events that pass its filters.
 type printer struct {
+	tableChoice
 	console    *console
-	tables     []string
-	filter     *tableFilter  // of tables, once prepared; nil if there are none, or they are loaded
-	loaded     *loadedTables // of tables; nil unless they are loaded
 	ops        []string
 	conditions []*condition
 	where      *whereFilter // of conditions, once prepared; nil if there are none
@@ -48,32 +44,15 @@ func (p *printer) prepare(cfg *consumer.Config) (err error) {
 			return usagef("--op %q: %w", op, err)
 		}
 	}
-	for i, pattern := range p.tables {
-		p.tables[i] = strings.TrimSpace(pattern)
-		if _, err := path.Match(pattern, ""); err != nil && p.loaded == nil {
-			return usagef("--table %q: want a name or a pattern, such as orders, shop.orders or shop.*", pattern)
-		}
-	}
-	note := func(text string) { p.console.report("note", yellow, text) }
-	if p.loaded != nil {
-		p.loaded.prepare(p.tables, note)
-	} else if len(p.tables) > 0 {
-		p.filter = newTableFilter(p.tables, note)
-	}
 	if len(p.conditions) > 0 {
-		p.where = newWhereFilter(p.conditions, note)
+		p.where = newWhereFilter(p.conditions, p.console.warn)
 	}
-	return nil
+	return p.prepareTables(p.console)
 }
 
 // finishFilters names those that have matched nothing, at the end of a run.
 func (p *printer) finishFilters(failure error) {
-	if p.filter != nil {
-		p.filter.finish(failure)
-	}
-	if p.loaded != nil {
-		p.loaded.stream.finish(failure)
-	}
+	p.finishTables(failure)
 	if p.where != nil {
 		p.where.finish(failure)
 	}
@@ -91,42 +70,6 @@ func (p *printer) wants(e *codec.Event) bool {
 }
 
 func (p *printer) wantsOp(op string) bool { return len(p.ops) == 0 || slices.Contains(p.ops, op) }
-
-// showsTable reports whether --table lets through the rows of a table.
-func (p *printer) showsTable(n codec.Name) bool {
-	switch {
-	case n.Table == "": // what has no table, such as a dropped database, may concern any of them
-		return true
-	case p.loaded != nil:
-		return p.loaded.wants(n)
-	}
-	return p.filter == nil || p.filter.wants(n)
-}
-
-// showsTarget is showsTable for a name in a DDL, which may be zero or lack its database.
-func (p *printer) showsTarget(n codec.Name) bool {
-	if p.loaded != nil {
-		return p.loaded.wants(n)
-	}
-	return p.filter.wants(n) || p.filter.mayWant(n)
-}
-
-func (p *printer) wantsTable(e *codec.Event) bool {
-	if p.filter == nil && p.loaded == nil || e.Table.Table == "" {
-		return true
-	}
-	wanted := p.showsTable(e.Table)
-	if e.DDL != nil {
-		for _, t := range append([]ddl.Target{e.DDL.Target}, e.DDL.More...) {
-			object, to := p.showsTarget(t.Object), p.showsTarget(t.To)
-			wanted = wanted || object || to
-		}
-	}
-	if p.loaded != nil {
-		p.loaded.watch(e)
-	}
-	return wanted
-}
 
 // appendEvent appends e's line in the form that suits standard output.
 func (p *printer) appendEvent(dst []byte, e *codec.Event) []byte {

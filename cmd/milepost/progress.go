@@ -11,17 +11,11 @@ import (
 )
 
 // showProgress keeps a line on the terminal until stop is called.
-func showProgress(c *console, member *consumer.Consumer) (stop func()) {
+func showProgress(c *console, line func() string) (stop func()) {
 	return inBackground(func(ctx context.Context) {
 		defer c.showProgress("")
-		spans, began := progress{}, time.Now()
 		for tick := time.Tick(200 * time.Millisecond); ; {
-			status := member.Status()
-			line := spans.line(status, time.Since(began))
-			if status.Load.Tables > 0 { // the run ends only after it, and a line that wraps could not be erased
-				line = fmt.Sprintf("%.*s", c.err.width()-1, printable(status.Load.String()))
-			}
-			c.showProgress(line)
+			c.showProgress(fmt.Sprintf("%.*s", c.err.width()-1, printable(line()))) // a line that wraps could not be erased
 			select {
 			case <-ctx.Done():
 				return
@@ -29,6 +23,19 @@ func showProgress(c *console, member *consumer.Consumer) (stop func()) {
 			}
 		}
 	})
+}
+
+// progressToEnd is the line of a run with --until-end.
+func progressToEnd(status func() consumer.Status) (line func() string) {
+	spans, began := progress{}, time.Now()
+	return func() string {
+		s := status()
+		line := spans.line(s, time.Since(began))
+		if s.Load.Tables > 0 { // the run ends only after it
+			return s.Load.String()
+		}
+		return line
+	}
 }
 
 // inBackground runs work in a goroutine. Stop ends its context, and waits for it.
@@ -62,7 +69,11 @@ func (spans progress) line(s consumer.Status, elapsed time.Duration) string {
 	if total <= 0 {
 		return "connecting..."
 	}
+	return fmt.Sprintf("%s  %d events, %.0f a second", progressBar(done, total), events, float64(events)/elapsed.Seconds())
+}
+
+// progressBar wants done to be from 0 to total, which is above 0.
+func progressBar(done, total int64) string {
 	const width = 20
-	filled := int(min(done*width/total, width))
-	return fmt.Sprintf("[%-*s] %3d%%  %d events, %.0f a second", width, strings.Repeat("=", filled), 100*done/total, events, float64(events)/elapsed.Seconds())
+	return fmt.Sprintf("[%-*s] %3d%%", width, strings.Repeat("=", int(min(done*width/total, width))), 100*done/total)
 }

@@ -54,7 +54,7 @@ compare its "version", or, as always for a patch, read the row from the source.
 			if err != nil {
 				return err
 			}
-			noteInherited(c, cmd.Flags(), cfg, false)
+			noteInherited(c, cmd.Flags(), cfg, false, "printed")
 			d.topics = true
 			err = consumer.Replay(cmd.Context(), cfg, file, handler)
 			switch d.finishFilters(err); {

@@ -17,6 +17,7 @@ type settings struct {
 	login loginSettings
 
 	from, until when
+	metricsAddr string
 }
 
 func (s *settings) connectionFlags(cmd *cobra.Command) {
@@ -79,8 +80,24 @@ func (s *settings) lossFlag(cmd *cobra.Command) {
 
 func (s *settings) deliveryFlags(cmd *cobra.Command) {
 	s.checkpointFlag(cmd)
-	cmd.Flags().BoolVar(&s.cfg.AlignDDL, "align-ddl", false, "print a DDL once, after all partitions")
+	cmd.Flags().BoolVar(&s.cfg.AlignDDL, "align-ddl", false, "deliver a DDL once, after all partitions")
 	cmd.Flags().BoolVar(&s.cfg.DropRepeats, "drop-repeats", false, "leave out events flagged as repeats")
+}
+
+// memberFlags are those of every command that joins a group.
+func (s *settings) memberFlags(cmd *cobra.Command, acceptUnknownUsage string) {
+	s.connectionFlags(cmd)
+	s.groupFlag(cmd)
+	s.groupFromFlag(cmd)
+	s.readingFlags(cmd)
+	s.unknownFlags(cmd, acceptUnknownUsage)
+	s.deliveryFlags(cmd)
+	s.retentionFlags(cmd)
+	loadFlags(cmd, &s.cfg)
+	f := cmd.Flags()
+	f.StringVar(&s.cfg.InstanceID, "instance-id", "", "be a static member with this `name`")
+	parsedFlag(cmd, &s.cfg.SessionTimeout, "session-timeout", "duration", "to evict a silent member (default 45s)", parseDuration)
+	f.StringVar(&s.metricsAddr, "metrics-addr", "", "serve /metrics and /healthz at `host:port`")
 }
 
 func (s *settings) retentionFlags(cmd *cobra.Command) {

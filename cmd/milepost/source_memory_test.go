@@ -25,7 +25,7 @@ type memorySource struct {
 var memorySources sync.Map
 
 func init() {
-	sourceKinds = append(sourceKinds, sourceKind{"memory", []string{"memory"}, []string{"dts-mongodb", "debezium-flat"}, func(url string, _ codec.Format) (database, error) {
+	sourceKinds = append(sourceKinds, sourceKind{"memory", []string{"memory"}, []string{"dts-mongodb", "debezium-flat"}, false, func(url string, _ codec.Format) (database, error) {
 		ids, _ := memorySources.Load(url)
 		names, err := mongodb.NewSource("mongodb://127.0.0.1:1/a")
 		return memorySource{names, ids.(map[string][]int)}, err

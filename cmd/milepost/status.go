@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,12 +43,10 @@ otherwise 1 if the subscription may be dead or a partition could not be checked.
 			var group consumer.Group
 			wholeGroup := len(cfg.Topics) == 0 && cfg.TopicPattern == ""
 			if wholeGroup {
-				if group, err = consumer.DescribeGroup(cmd.Context(), cfg); err != nil {
+				if group, err = groupWithTopics(cmd.Context(), cfg); err != nil {
 					return err
 				}
-				if cfg.Topics = group.Topics; len(cfg.Topics) == 0 {
-					return fmt.Errorf("group %q has members, but no commits, and does not show its topics; give --topic", cfg.Group)
-				}
+				cfg.Topics = group.Topics
 			}
 			first := true
 			for report, err := range consumer.Watch(cmd.Context(), cfg, interval) {
@@ -185,4 +184,13 @@ func limitOf(f consumer.Forecast) string {
 		return "size"
 	}
 	return "age"
+}
+
+// groupWithTopics describes a group, and fails if that does not show its topics.
+func groupWithTopics(ctx context.Context, cfg consumer.Config) (consumer.Group, error) {
+	group, err := consumer.DescribeGroup(ctx, cfg)
+	if err == nil && len(group.Topics) == 0 {
+		err = fmt.Errorf("group %q has members, but no commits, and does not show its topics; give --topic", cfg.Group)
+	}
+	return group, err
 }

@@ -50,6 +50,9 @@ func parseWhen(text string) (when, error) {
 
 // parseGroupWhen also accepts resume, which means nothing without a group's commits.
 func parseGroupWhen(text string) (when, error) {
+	if strings.Contains(text, "://") { // an easy slip beside --to URL
+		return when{}, errors.New("it is a place in the log; the database's URL goes with --source")
+	}
 	if strings.EqualFold(text, "resume") {
 		return when{start: consumer.ResumeOnly()}, nil
 	}
