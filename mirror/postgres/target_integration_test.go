@@ -148,6 +148,7 @@ func testWidenings(r *targetRig) {
 		{"integer", "-7", target.Type{Class: target.Decimal, Size: 12, Scale: 2}, "-7.00 numeric(12,2)", true},
 		{"integer", "2147483647", target.Type{Class: target.Float, Size: 64}, "2147483647 double precision", true},
 		{"real", "0.1", target.Type{Class: target.Float, Size: 64}, "0.10000000149011612 double precision", true},
+		{"float8", "0.30000000000000004", target.Type{Class: target.Decimal}, "0.30000000000000004 numeric", true},
 		{"numeric(3,1)", "1.5", target.Type{Class: target.Decimal, Size: 9, Scale: 1}, "1.5 numeric(9,1)", false},
 		{"varchar(3)", "abc", target.Type{Class: target.Text, Size: 9}, "abc character varying(9)", false},
 		{"varchar(3)", "abc", target.Type{Class: target.Text}, "abc text", false},

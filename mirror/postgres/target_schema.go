@@ -186,6 +186,8 @@ func widenedSQL(old copyColumn, c target.Column) (string, error) {
 		return old.quoted, err
 	case old.Type.Class == target.Bool:
 		return old.quoted + "::integer::" + cast, err
+	case old.Type.Class == target.Float && c.Type.Class == target.Decimal: // the direct cast rounds to 6 or 15 digits
+		return old.quoted + "::text::" + cast, err
 	case old.cast == "inet": // the cast would add /32 to an address
 		return "abbrev(" + old.quoted + ")::" + cast, err
 	}
