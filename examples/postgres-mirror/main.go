@@ -12,6 +12,8 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/consumer"
+	"github.com/milepost-cdc/milepost/mirror"
+	"github.com/milepost-cdc/milepost/mirror/postgres"
 )
 
 func main() {
@@ -35,11 +37,15 @@ func main() {
 func run(cfg consumer.Config, url, done string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	c, err := consumer.New(cfg)
+	target, err := postgres.NewTarget(url)
 	if err != nil {
 		return err
 	}
-	return c.Run(ctx, consumer.Stored(func(ctx context.Context, p consumer.Partition) (consumer.Store, []byte, error) {
-		return open(ctx, url, p, done)
-	}))
+	defer func() { _ = target.Close() }()
+	// With Adopt, a DROP or TRUNCATE also reaches a table that was in the target before.
+	m, err := mirror.New(cfg, target, mirror.Options{Adopt: true, Done: strings.Fields(done)})
+	if err != nil {
+		return err
+	}
+	return m.Run(ctx)
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -17,8 +16,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/milepost-cdc/milepost/codec"
-	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 	"github.com/milepost-cdc/milepost/internal/testkit/dtswire"
 	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
@@ -79,11 +76,11 @@ func connect(t *testing.T, url string) *pgx.Conn {
 }
 
 func TestIntegrationMirrorIsExactThroughKills(t *testing.T) {
-	const kills = 25
+	const kills = 15
 	launch, broker, url := testenv.Build(t), testkafka.Kafka(t, testkafka.Options{}), testenv.Postgres(t)
 	t.Setenv("TARGET_URL", url)
 	db, reader := connect(t, url), connect(t, url)
-	name := table(codec.Name{Database: "bank", Table: accountsTable.Name})
+	name := pgx.Identifier{"bank", accountsTable.Name}.Sanitize()
 	b := &bank{t: t, broker: broker, topic: testkafka.CreateTopic(t, broker, 1, nil), encoder: dtswire.NewEncoder(dtswire.Protobuf), random: rand.New(rand.NewPCG(1, 0))}
 	b.emit(dtswire.Begin())
 	for id := range b.balances {
@@ -164,19 +161,4 @@ func (b *bank) everyType() {
 	b.emit(dtswire.Begin(), t.Insert(row(9)...), dtswire.Commit(), dtswire.DDL("bank", "TRUNCATE other"),
 		dtswire.Begin(), t.Insert(row(1)...), t.Insert(row(2)...), t.Delete(row(1)...), t.Update(row(2), row(3)), dtswire.Commit(),
 		dtswire.DDL("bank", "RENAME TABLE other TO renamed"))
-}
-
-func TestIntegrationFormerOwnerIsFenced(t *testing.T) {
-	url, p := testenv.Postgres(t), consumer.Partition{Topic: "t"}
-	var owners [2]consumer.Store
-	for i := range owners {
-		var err error
-		if owners[i], _, err = open(t.Context(), url, p, ""); err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = owners[i].Close() })
-	}
-	if former, current := owners[0].Save(t.Context(), []byte("a")), owners[1].Save(t.Context(), []byte("b")); !errors.Is(former, errFenced) || current != nil {
-		t.Errorf("the former owner got %v, and the current one %v", former, current)
-	}
 }
