@@ -23,6 +23,7 @@ func TestIntegrationTargetIndexes(t *testing.T) {
 	for name, test := range map[string]func(t *testing.T, sourceURI, uri string){
 		"MatchAll": testMatchAll, "MatchWithoutConstraints": testMatchWithoutConstraints, "MatchMisfit": testMatchMisfit,
 		"FollowIndexes": testFollowIndexes, "FollowOptions": testFollowOptions, "Postponed": testPostponed,
+		"MirrorFollows": testMirrorFollows, "MirrorMatches": testMirrorMatches,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, sourceURI, uri) })
 	}

@@ -199,8 +199,8 @@ func (w *collectionWrite) exemptFromValidator(ctx context.Context, ids []bson.Ra
 	}
 	exempt := idSet{}
 	for filter := range w.idFilters(ids) {
-		invalid := append(filter, bson.E{Key: "$nor", Value: bson.A{validator}})
-		for document, err := range w.find(ctx, invalid, options.Find().SetProjection(idAscending), 0) {
+		filter = append(filter, bson.E{Key: "$nor", Value: bson.A{validator}})
+		for document, err := range w.find(ctx, filter, options.Find().SetProjection(idAscending), 0) {
 			if err != nil {
 				return nil, err
 			}
