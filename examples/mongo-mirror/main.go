@@ -1,10 +1,9 @@
-// Mongo-mirror applies a Tencent DTS MongoDB subscription to the MongoDB at TARGET_URI,
-// after loading the documents of the one at SOURCE_URI.
+// Mongo-mirror applies a Tencent DTS MongoDB subscription to the MongoDB at TARGET_URI.
+// Given SOURCE_URI, it first loads the documents that are already there.
 package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -13,11 +12,9 @@ import (
 	"strings"
 	"syscall"
 
-	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-
 	"github.com/milepost-cdc/milepost/codec/dts"
 	"github.com/milepost-cdc/milepost/consumer"
+	"github.com/milepost-cdc/milepost/mirror"
 	"github.com/milepost-cdc/milepost/mirror/mongodb"
 )
 
@@ -27,45 +24,45 @@ func main() {
 	group := flag.String("group", "mongo-mirror", "its consumer group")
 	user := flag.String("user", "", "its account; the password comes from MILEPOST_PASSWORD")
 	session := flag.Duration("session-timeout", 0, "how soon the group replaces a dead member")
-	databases := flag.String("databases", "", "those that it subscribes to, with commas between them; they are loaded from SOURCE_URI")
+	collections := flag.String("collections", "", "those to load from SOURCE_URI, as in shop.orders,shop.users")
 	flag.Parse()
 
-	if err := run(consumer.Config{
+	cfg := consumer.Config{
 		Brokers: strings.Split(*brokers, ","), Topics: []string{*topic}, Group: *group,
 		User: *user, Password: consumer.Secret(os.Getenv("MILEPOST_PASSWORD")),
 		Format: dts.MongoDB(), SessionTimeout: *session,
-	}, os.Getenv("SOURCE_URI"), *databases, os.Getenv("TARGET_URI")); err != nil {
+	}
+	if (os.Getenv("SOURCE_URI") == "") != (*collections == "") {
+		log.Fatal("give both SOURCE_URI and -collections, or neither")
+	}
+	if err := run(cfg, os.Getenv("SOURCE_URI"), *collections, os.Getenv("TARGET_URI")); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(cfg consumer.Config, sourceURI, databases, targetURI string) error {
+func run(cfg consumer.Config, sourceURI, collections, targetURI string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if (sourceURI == "") != (databases == "") {
-		return errors.New("give both SOURCE_URI and -databases")
-	}
-	if sourceURI != "" {
+	var options []mongodb.TargetOption
+	if sourceURI == "" { // the copy then has only states that the source had, so no constraint is in its way
+		options = append(options, mongodb.Constraints())
+	} else {
 		source, err := mongodb.NewSource(sourceURI)
 		if err != nil {
 			return fmt.Errorf("SOURCE_URI: %w", err)
 		}
 		defer func() { _ = source.Close() }()
-		cfg.Source, cfg.Start = source, consumer.Latest() // the loads stand for all that came before
-		if cfg.Tables, err = collections(ctx, sourceURI, strings.Split(databases, ",")); err != nil {
-			return fmt.Errorf("listing the source's collections: %w", err)
-		}
+		cfg.Source, cfg.Tables, cfg.ReloadOnLoss = source, strings.Split(collections, ","), true
+		cfg.Start = consumer.Latest() // the loads stand for all that came before
 	}
-	c, err := consumer.New(cfg)
-	if err != nil {
-		return err
-	}
-	client, err := mongo.Connect(options.Client().ApplyURI(targetURI))
+	target, err := mongodb.NewTarget(targetURI, options...)
 	if err != nil {
 		return fmt.Errorf("TARGET_URI: %w", err)
 	}
-	defer func() { _ = client.Disconnect(context.Background()) }()
-	return c.Run(ctx, consumer.Stored(func(ctx context.Context, p consumer.Partition) (consumer.Store, []byte, error) {
-		return open(ctx, client, p, cfg.Source != nil)
-	}))
+	defer func() { _ = target.Close() }()
+	m, err := mirror.New(cfg, target, mirror.Options{Adopt: true}) // the target may start as a copy
+	if err != nil {
+		return err
+	}
+	return m.Run(ctx)
 }

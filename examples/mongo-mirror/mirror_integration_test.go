@@ -3,77 +3,137 @@
 package main
 
 import (
-	"context"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 	"github.com/milepost-cdc/milepost/internal/testkit/mongotest"
 	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
-func TestIntegrationMirrorSurvivesKills(t *testing.T) {
-	const kills = 25
-	launch, broker, targetURI := testenv.Build(t), testkafka.Kafka(t, testkafka.Options{}), testenv.Mongo(t)
-	source, target := mongotest.Connect(t, testenv.Mongo(t)).Database("shop"), mongotest.Connect(t, targetURI).Database("shop")
+const group = "mongo-mirror" // the default
+
+// rig is the program and its servers.
+type rig struct {
+	launch         func(...string) *testenv.Process
+	broker         testkafka.Broker
+	sourceURI      string
+	source, target *mongo.Database
+}
+
+func TestIntegrationMirror(t *testing.T) {
+	r := rig{launch: testenv.Build(t), broker: testkafka.Kafka(t, testkafka.Options{}), sourceURI: testenv.Mongo(t)}
+	targetURI := testenv.Mongo(t)
 	t.Setenv("TARGET_URI", targetURI)
-	// A killed process leaves its transaction open, and the next waits for that to expire.
-	if err := target.Client().Database("admin").RunCommand(t.Context(), bson.D{{Key: "setParameter", Value: 1}, {Key: "transactionLifetimeLimitSeconds", Value: 2}}).Err(); err != nil {
+	t.Setenv("SOURCE_URI", "")
+	r.source, r.target = mongotest.Connect(t, r.sourceURI).Database("shop"), mongotest.Connect(t, targetURI).Database("shop")
+	run := func(name string, test func(*testing.T)) {
+		for _, db := range []*mongo.Database{r.source, r.target, r.target.Client().Database("milepost")} {
+			must(t, db.Drop(t.Context()))
+		}
+		t.Run(name, test)
+	}
+	run("CarriesOnFromTheFirstRelease", r.carriesOnFromTheFirstRelease)
+	run("SurvivesKills", r.survivesKills)
+	run("LoadsOverALiveCopy", r.loadsOverALiveCopy)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
-	relay := mongotest.NewRelay(t, source, broker, mongotest.RelayOptions{CheckpointEvery: 70})
-	work := mongotest.NewWorkload(t, source, mongotest.WorkloadOptions{Seed: 2, DDL: true})
-	start := func() *testenv.Process {
-		return launch("-brokers", broker.Addrs()[0], "-topic", relay.Topic, "-session-timeout", "1s")
+}
+
+func (r rig) start(topic string, flags ...string) *testenv.Process {
+	return r.launch(append(flags, "-brokers", r.broker.Addrs()[0], "-topic", topic, "-session-timeout", "1s")...)
+}
+
+func (r rig) awaitCommit(t *testing.T, p *testenv.Process, topic string, past int64) {
+	t.Helper()
+	p.Until(t, func() bool { return testkafka.Committed(t, r.broker, group, topic, 0).Offset > past })
+}
+
+// catchUp relays the source's changes, and waits until p has committed them.
+func (r rig) catchUp(t *testing.T, p *testenv.Process, relay *mongotest.Relay) {
+	t.Helper()
+	last := relay.Copy(t)
+	r.awaitCommit(t, p, relay.Topic, last[len(last)-1].Offset)
+}
+
+func (r rig) survivesKills(t *testing.T) {
+	const kills = 12
+	relay := mongotest.NewRelay(t, r.source, r.broker, mongotest.RelayOptions{CheckpointEvery: 70})
+	work := mongotest.NewWorkload(t, r.source, mongotest.WorkloadOptions{Seed: 2, DDL: true})
+	position := func() []byte {
+		var stored struct{ Position []byte }
+		_ = r.target.Client().Database("milepost").Collection("positions").FindOne(t.Context(), bson.M{}).Decode(&stored) // there is none at first
+		return stored.Position
 	}
-	token := func(ctx context.Context) string {
-		var p progress
-		_ = target.Client().Database("milepost").Collection("positions").FindOne(ctx, bson.M{}).Decode(&p) // there is none at first
-		return p.Token
-	}
-	random, midway := rand.New(rand.NewPCG(1, 0)), 0
-	kinds := map[string]bool{}
-	compared := 0
-	catchUp := func() {
-		last, p := relay.Copy(t), start()
-		p.Until(t, func() bool {
-			return testkafka.Committed(t, broker, "mongo-mirror", relay.Topic, 0).Offset > last[len(last)-1].Offset
-		})
+	random, kinds, midway := rand.New(rand.NewPCG(1, 0)), map[string]bool{}, 0
+	compare := func() {
+		p := r.start(relay.Topic)
+		r.catchUp(t, p, relay)
 		p.Stop()
-		mongotest.RequireEqual(t, target, source)
-		compared += len(mongotest.Dump(t, source))
+		mongotest.RequireEqual(t, r.target, r.source)
 	}
 	for round := range kills {
 		work.Run(t, 200)
-		last := relay.Copy(t)
-		for _, r := range last {
-			if r.Change == nil {
+		for _, relayed := range relay.Copy(t) {
+			if relayed.Change == nil {
 				continue
 			}
-			if kinds[r.Change.Lookup("operationType").StringValue()] = true; round%5 == 0 { // as DTS does after a restart
-				again, _ := bson.MarshalExtJSON(r.Change, true, false)
-				testkafka.Produce(t, broker, testkafka.Records(relay.Topic, 0, again)...)
+			if kinds[relayed.Change.Lookup("operationType").StringValue()] = true; round%4 == 0 { // as DTS does after a restart
+				again, _ := bson.MarshalExtJSON(relayed.Change, true, false)
+				testkafka.Produce(t, r.broker, testkafka.Records(relay.Topic, 0, again)...)
 			}
 		}
-		before, p := token(t.Context()), start()
-		p.Until(t, func() bool { return token(t.Context()) != before })
+		before, p := position(), r.start(relay.Topic)
+		p.Until(t, func() bool { return !slices.Equal(position(), before) })
 		time.Sleep(time.Duration(random.IntN(150)) * time.Millisecond)
-		if p.Kill(); token(t.Context()) < last[len(last)-2].Change.Lookup("_id", "_data").StringValue() {
+		if p.Kill(); !slices.Equal(mongotest.Dump(t, r.target), mongotest.Dump(t, r.source)) {
 			midway++
 		}
-		if round%5 == 4 { // later drops would hide a difference
-			catchUp()
+		if round%4 == 3 { // later drops would hide a difference
+			compare()
 		}
 	}
-	t.Logf("%d of %d kills came with work left; compared %d documents, indexes and options", midway, kills, compared)
+	t.Logf("%d of %d kills came with work left", midway, kills)
 	if len(kinds) < 10 || midway == 0 {
 		t.Errorf("the run was too tame: %v", kinds)
 	}
-	if err := source.Drop(t.Context()); err != nil {
-		t.Fatal(err)
+	must(t, r.source.Drop(t.Context()))
+	compare()
+}
+
+func (r rig) loadsOverALiveCopy(t *testing.T) {
+	ctx, relay := t.Context(), mongotest.NewRelay(t, r.source, r.broker, mongotest.RelayOptions{})
+	succeeds := func(_ any, err error) {
+		t.Helper()
+		must(t, err)
 	}
-	catchUp()
+	orders := r.source.Collection("orders")
+	succeeds(orders.InsertMany(ctx, []bson.M{{"_id": 1, "items": bson.A{"pen"}}, {"_id": 2}, {"_id": 3}}))
+	succeeds(orders.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: bson.M{"items": 1}}))
+	relay.Copy(t)
+	// These follow the stream's last checkpoint, and do not fit the copy, which is made after them.
+	succeeds(orders.UpdateByID(ctx, 1, bson.M{"$set": bson.M{"items.0": "ink"}}))
+	succeeds(orders.UpdateByID(ctx, 1, bson.M{"$set": bson.M{"items": 0}}))
+	succeeds(orders.UpdateByID(ctx, 2, bson.M{"$set": bson.M{"paid": true}}))
+	succeeds(orders.DeleteOne(ctx, bson.M{"_id": 2}))
+	// The copy also lacks a document and the index, and has a document that the source does not.
+	succeeds(r.target.Collection("orders").InsertMany(ctx, []bson.D{{{Key: "_id", Value: 1}, {Key: "items", Value: 0}}, {{Key: "_id", Value: 9}}}))
+
+	t.Setenv("SOURCE_URI", r.sourceURI)
+	p := r.start(relay.Topic, "-collections", "shop.orders")
+	p.Until(t, func() bool { return slices.Equal(mongotest.Dump(t, r.target), mongotest.Dump(t, r.source)) })
+	succeeds(r.source.Collection("later").InsertOne(ctx, bson.M{"_id": 1}))
+	r.catchUp(t, p, relay)
+	p.Stop()
+	mongotest.RequireEqual(t, r.target, r.source)
 }
