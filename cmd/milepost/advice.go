@@ -9,6 +9,7 @@ var inFlags = strings.NewReplacer(adviceInFlags...)
 var inMirrorFlags = strings.NewReplacer(append([]string{
 	"set a Source, Tables and ReloadOnLoss", "have mirror load the tables again, with --source, --table and --reload-on-loss",
 	"set Source and Tables as they were", "give mirror --source and --table as they were",
+	"give the mirror a Source", "give the mirror a --source",
 	"make the handler faster, batch its writes, or use ByKey", "speed up the target, or add members if there are partitions for them",
 }, adviceInFlags...)...)
 

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,7 +63,10 @@ source, use 'milepost verify'.`,
 	f := cmd.Flags()
 	f.StringSliceVar(&m.tables, "table", nil, "copy only this `db.table`, or several")
 	f.BoolVar(&m.options.Adopt, "adopt", false, "treat tables that the copy already has\nas the mirror's own, to drop or empty")
-	f.StringSliceVar(&m.options.Done, "done", nil, "`position` of a change that you have made\nby hand, as an error gave it")
+	parsedFlag(cmd, &m.options.Done, "done", "position", "of a change that you have made by hand,\nas an error gave it", func(text string) ([]string, error) {
+		more, err := parsePositions(text)
+		return append(m.options.Done, more...), err
+	})
 	f.BoolVar(&m.target.constraints, "constraints", false, "MongoDB: also copy unique and TTL\nindexes, and validators")
 	f.BoolVar(&m.cfg.WholeTransactions, "whole-transactions", false, "apply each source transaction at once")
 	return cmd
@@ -73,6 +78,10 @@ func (m *mirroring) run(cmd *cobra.Command) error {
 	cfg, err := m.formatted(cmd, c)
 	if err != nil {
 		return err
+	}
+	cfg.Logger = slog.New(consoleLog{console: c})
+	if scheme, _ := cutScheme(m.target.url); isMongoDB(scheme) { // that target warns of indexes on the default logger
+		slog.SetDefault(cfg.Logger)
 	}
 	asGiven := cfg // a load implies more than the flags say
 	if strings.TrimSpace(m.sourceURL) != "" {
@@ -115,6 +124,22 @@ func (m *mirroring) run(cmd *cobra.Command) error {
 	err = keeper.Run(cmd.Context())
 	m.finishTables(err)
 	return failIfStoppedShort(cmd.Context(), cfg, withChangeAdvice(withRemedies(err)))
+}
+
+var typedPosition = regexp.MustCompile(`^[\w.-]+/\d+@\d+(#\d+)?$`)
+
+// parsePositions reads a list for --done. The mirror compares them as text, so one of another form would never match.
+func parsePositions(text string) (positions []string, err error) {
+	for position := range strings.SplitSeq(text, ",") {
+		if position = strings.TrimSpace(position); position == "" { // as in --done '', which overrides the variable
+			continue
+		}
+		if !typedPosition.MatchString(position) {
+			return nil, errors.New("want the whole position that the error gave, such as orders/2@37")
+		}
+		positions = append(positions, position)
+	}
+	return positions, nil
 }
 
 // chooseTables has the mirror copy what --table names, and load that if there is a source.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -63,6 +64,7 @@ func TestWrongUsageOfMirror(t *testing.T) {
 		"--align-ddl":                  "--align-ddl needs a format",
 		"--group=":                     "--group is empty",
 		"--table [":                    "want a name or a pattern",
+		"--done t/0@1,0@3":             "such as orders/2@37",
 		"--exec cat":                   "unknown flag",
 		"--dead-letter " + copied.path: "a file of its own",
 		"--source mongodb://127.0.0.1:1 --table a.*": "is a pattern",
@@ -117,6 +119,30 @@ func TestMirrorKeepsDeadLetters(t *testing.T) {
 	copied.expectIDs("a.x", "1 2")
 	if kept, err := os.ReadFile(letters); strings.Count(string(kept), `"offset":2`) != 1 {
 		t.Errorf("%s; %v", kept, err)
+	}
+}
+
+func TestPatchOfAnUnknownDocumentAsksForASource(t *testing.T) {
+	_, at := subscribe(t, consumertest.MongoDB, patch("a.x", 1), checkpoint)
+	milepost(t, "", "mirror --group test --until-end", at, newCopy(t).to).expect(exitFailed, "give the mirror a --source")
+}
+
+func TestMirrorLogsArePlainAndNoticesComeOnce(t *testing.T) {
+	var said strings.Builder
+	c := newConsole(io.Discard, &said)
+	c.mask = passwordMask([]string{"postgres://u:s3cret@db"}, nil)
+	log := slog.New(consoleLog{console: c})
+	log.With("table", "a\x1b").Warn("it is down", "cause", errors.New("u:s3cret@db"))
+	log.Info("it will be loaded")
+	log.Debug("detail")
+	if want := "warning: it is down; table: a\\x1b; cause: u:***@db\nnote: it will be loaded\n"; said.String() != want {
+		t.Errorf("%q", &said)
+	}
+
+	_, at := subscribe(t, consumertest.MongoDB, checkpoint)
+	r := milepost(t, "", "mirror --group test --until-end --table a.x", at, newCopy(t).to, "--source", sourceWith(t, map[string][]int{"a.x": {1}}))
+	if strings.Count(r.err, "loaded 1 row") != 1 {
+		t.Error(r.err)
 	}
 }
 
