@@ -79,6 +79,9 @@ func (r *rig) eachType(test func(r *rig, name string, e edges)) {
 	for _, e := range allEdges {
 		name := fmt.Sprintf("%s_%d_%d%s", e.Class, e.Size, e.Scale, e.Native)
 		r.Run(name, func(sub *testing.T) { test(r.in(sub), name, e) })
+		// SQLite reads the definition of every table at each ALTER, which is slow with the race detector.
+		r.drop(r.name(name))
+		r.drop(r.name(name + "_filled"))
 	}
 }
 

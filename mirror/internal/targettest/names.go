@@ -76,6 +76,7 @@ func testColumnNames(r *rig) {
 		r.dropColumn(t, 1)
 		r.addColumn(t, target.Column{Name: name, Type: text}, []byte(name))
 		r.expect(t, row("a", name), row("b", name))
+		r.drop(t.Name)
 	}
 
 	// Names that differ only in case are two columns, or are refused.

@@ -121,6 +121,7 @@ func testWidening(r *rig) {
 			r.expectShape(wide)
 			r.expect(wide, rows...)
 			r.checkKeys(wide, rows, []target.Row{row(c.after), row(c.wide)})
+			r.drop(wide.Name)
 		})
 	}
 }
