@@ -14,6 +14,7 @@ import (
 	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/internal/testkafka"
 	"github.com/milepost-cdc/milepost/internal/testkit/mongotest"
+	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 	"github.com/milepost-cdc/milepost/mirror"
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
 )
@@ -117,4 +118,27 @@ func testMirrorMatches(t *testing.T, sourceURI, uri string) {
 	f.expectIndexes("plain", "email email", "ttl at")
 	f.expectIndexes("french", "bytes a")
 	expectNoConstraints(t, f.db)
+}
+
+// TestLongMirrorOfAWorkload keeps the stream several schema changes behind the source.
+func TestLongMirrorOfAWorkload(t *testing.T) {
+	sourceURI, uri := testenv.Mongo(t), testenv.Mongo(t)
+	for name, stream := range map[string]mongotest.RelayOptions{
+		"OnePartition": {}, "ByCollection": {Partitions: 3}, "ByID": {Partitions: 3, ByID: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newMirror(t, sourceURI, uri, stream, Constraints()) // which this workload never breaks
+			work := mongotest.NewWorkload(t, f.original, mongotest.WorkloadOptions{Seed: 3, DDL: true})
+			f.start(consumer.Config{Source: openSource(t, sourceURI)})
+			for range 5 {
+				work.Run(t, 200)
+				f.apply()
+				want := mongotest.Dump(t, f.original)
+				f.await("the copy is equal", func() bool {
+					f.relay.Copy(t) // a load begins at a checkpoint
+					return slices.Equal(mongotest.Dump(t, f.db), want)
+				})
+			}
+		})
+	}
 }
