@@ -19,7 +19,7 @@ var goName = regexp.MustCompile(`\b(Accept(Unknown|DataLoss)|(Heartbeat|Checkpoi
 
 // The table matches the library's exact words, so a reworded message would slip past it.
 func TestNoLibraryTextNamesASettingInGo(t *testing.T) {
-	for _, dir := range []string{"consumer", "codec", "internal"} {
+	for dir, advice := range map[string]*strings.Replacer{"consumer": inFlags, "codec": inFlags, "internal": inFlags, "mirror": inMirrorFlags} {
 		check(t, filepath.WalkDir(filepath.Join("..", "..", dir), func(path string, d fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
@@ -36,8 +36,12 @@ func TestNoLibraryTextNamesASettingInGo(t *testing.T) {
 			for node := range ast.Preorder(file) {
 				if literal, ok := node.(*ast.BasicLit); ok && literal.Kind == token.STRING {
 					text, _ := strconv.Unquote(literal.Value) // it has been parsed
+					// One of several lines is SQL, and one that begins so is about arguments that the command checks itself.
+					if dir == "mirror" && (strings.Contains(text, "\n") || strings.HasPrefix(text, "mirror: ")) {
+						continue
+					}
 					// A single word is a field's name, which is for flagFor.
-					if text = inFlags.Replace(text); strings.Contains(text, " ") && goName.MatchString(text) {
+					if text = advice.Replace(text); strings.Contains(text, " ") && goName.MatchString(text) {
 						t.Errorf("%s: the command would say %q; add to inFlags", path, text)
 					}
 				}

@@ -54,8 +54,10 @@ func (t *changeTally) line(s consumer.Status) string {
 		}
 	}
 	switch {
-	case s.Load.Tables > 0:
-		return fmt.Sprintf("lag %d; %s", lag, s.Load)
+	case s.Load.Tables > 0 && s.Load.ID == 0:
+		return fmt.Sprintf("waiting to load; lag %d", lag)
+	case s.Load.Tables > 0: // the name comes last, as the line may be cut
+		return fmt.Sprintf("loading: %s; lag %d; %s", loadFigures(s.Load), lag, s.Load.Table)
 	case s.Member && len(s.Partitions) == 0:
 		return "waiting to be given a partition..."
 	case !known:
@@ -64,4 +66,16 @@ func (t *changeTally) line(s consumer.Status) string {
 		return fmt.Sprintf("%d changes, %.0f a second; caught up", t.total, t.rate)
 	}
 	return fmt.Sprintf("%d changes, %.0f a second; lag %d", t.total, t.rate, lag)
+}
+
+// loadFigures is a shorter [consumer.LoadStatus.String], to leave room for the lag.
+func loadFigures(l consumer.LoadStatus) string {
+	text := rowCount(l.Rows)
+	if l.RowsLeft >= 0 {
+		text += fmt.Sprintf(", about %d to go", l.RowsLeft)
+	}
+	if l.TimeLeft != consumer.Unknown {
+		text += fmt.Sprintf(", in %v", l.TimeLeft.Round(time.Second))
+	}
+	return text
 }

@@ -211,7 +211,7 @@ func TestMirrorProgressCountsThroughARebalance(t *testing.T) {
 		return consumer.Status{Member: true, Partitions: []consumer.PartitionStatus{{Events: events, Position: position, LogEnd: 150}}}
 	}
 	loading := at(50, 149)
-	loading.Load = consumer.LoadStatus{Tables: 1, RowsLeft: -1, TimeLeft: consumer.Unknown}
+	loading.Load = consumer.LoadStatus{Tables: 1, ID: 1, Table: codec.Name{Table: "x"}, Rows: 40, RowsLeft: 60, TimeLeft: 3100 * time.Millisecond}
 	for _, step := range []struct {
 		status consumer.Status
 		want   string
@@ -220,7 +220,7 @@ func TestMirrorProgressCountsThroughARebalance(t *testing.T) {
 		{at(100, 100), "100 changes, 50 a second; lag 50"},
 		{consumer.Status{Member: true}, "waiting to be given a partition..."},
 		{at(50, 150), "150 changes, 25 a second; caught up"},
-		{loading, "lag 1; waiting to load; tables left: 1"},
+		{loading, "loading: 40 rows, about 60 to go, in 3s; lag 1; x"},
 	} {
 		now = now.Add(rateWindow)
 		if tally.add(step.status, now); tally.line(step.status) != step.want {

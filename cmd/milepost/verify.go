@@ -172,7 +172,7 @@ func (v *verifying) compare(ctx context.Context) (mirror.Summary, error) {
 	}
 	return mirror.Verify(ctx, v.check, func(d mirror.Difference) error {
 		d.Reason = c.advice.Replace(c.mask.Replace(d.Reason))
-		_, err := c.writeLines(ctx, differenceLine(c.out, d))
+		_, err := c.writeLines(ctx, differenceLine(d))
 		return err
 	})
 }

@@ -7,7 +7,8 @@ import (
 )
 
 // differenceLine returns a line of JSON, without the members that do not apply. Table and key are spelled as an event's are.
-func differenceLine(out stream, d mirror.Difference) []byte {
+// It is escaped for a terminal even in a pipe, which may lead to one.
+func differenceLine(d mirror.Difference) []byte {
 	line := appendRow(appendName(nil, d.Table), `,"key":`, &d.Key)
 	line = appendText(line, `,"verdict":`, string(d.Verdict))
 	if len(d.Columns) > 0 {
@@ -21,10 +22,7 @@ func differenceLine(out stream, d mirror.Difference) []byte {
 		line = append(line, `,"repaired":true`...)
 	}
 	line = braced(appendText(line, `,"reason":`, d.Reason), 0)
-	if out.terminal {
-		line = []byte(printableJSON(line))
-	}
-	return append(line, '\n')
+	return []byte(printableJSON(line) + "\n")
 }
 
 func summaryText(s mirror.Summary, repair bool) string {

@@ -145,7 +145,7 @@ func TestDifferenceCannotActOnATerminal(t *testing.T) {
 	const nasty = "\x1b[2J\u009b\u202e\x7f"
 	key, err := codec.ParseDocument([]byte(`{"_id":"\u001b[2J\u009b\u202e\u007f"}`), codec.Limits{})
 	check(t, err)
-	line := differenceLine(stream{terminal: true}, mirror.Difference{
+	line := differenceLine(mirror.Difference{
 		Table: codec.Name{Schema: "s", Table: nasty}, Key: key, Verdict: mirror.Changed, Columns: []string{"a", nasty}, Reason: nasty,
 	})
 	var got struct {
