@@ -85,6 +85,9 @@ type table struct {
 	ReadAt   time.Time `json:"readAt,omitzero"`
 	LoadedAt time.Time `json:"loadedAt,omitzero"`
 
+	// Vanished reports that the source no longer had it at such a read, and so was ahead by a drop or a rename.
+	Vanished bool `json:"vanished,omitempty"`
+
 	// These two are the catalog's version when it came to need a load, or its source's indexes, or else 0.
 	Reload    int64 `json:"reload,omitempty"`
 	Unmatched int64 `json:"unmatched,omitempty"`

@@ -73,7 +73,7 @@ func (x *txn) doubtColumn(c change, col *column, problem string) error {
 		return nil
 	case c.beginsLoad, t.Reload != 0 && x.source != nil:
 		return nil
-	case !x.hasDDL:
+	case !x.announces(t):
 		return x.reload(t, c.Event, fmt.Sprintf(problem, col.Name))
 	}
 	nulls, err := x.newList()

@@ -163,7 +163,7 @@ func (d *schemaChange) matchCopy() (isCopy bool, err error) {
 // reloadAll has the change's tables loaded again. It spares those that the stream has shown nothing
 // of, and that the change gives no rows from one that it has: the producer may not capture them at all.
 func (d *schemaChange) reloadAll(problem string) error {
-	isShown := func(t *table) bool { return t.Exists || len(t.Lanes) > 0 || t.Reload != 0 }
+	isShown := func(t *table) bool { return t.Exists || len(t.Lanes) > 0 || t.Reload != 0 || t.Vanished }
 	passesRows := (d.To.Table != "" || d.Rows == ddl.RowsMoved) && slices.ContainsFunc(d.tables, isShown)
 	return d.forEach(func(t *table) error {
 		if isShown(t) || passesRows {
@@ -250,7 +250,9 @@ func (d *schemaChange) renameTables() error {
 			err = d.drop(from, d.event)
 		case from == nil:
 			err = d.reload(to, d.event, "a table that is not copied has been given its name")
-		case to.Exists && !d.ReplacesTo:
+		case to.Exists && !from.Exists && d.catalog.tables[to.place] == nil && d.source == nil:
+			// The copy was there before the mirror, and is past the rename. To repeat that would drop the table.
+		case to.Exists && (!d.ReplacesTo || !from.Exists && d.source != nil):
 			return cmp.Or(d.checkOwn(to, d.event, "replace it"), d.reloadAll("a rename's new name is taken in the copy"))
 		default:
 			if err = d.drop(to, d.event); err == nil {

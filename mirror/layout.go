@@ -59,7 +59,7 @@ func (x *txn) plan(t *table, e *codec.Event, fromSource bool) *plan {
 	for _, c := range p.layout {
 		if have := t.column(c.Name); have == nil {
 			p.added = append(p.added, c.Name)
-		} else if !x.continues(have, cell.Declared(c, t.isPostgres())) {
+		} else if !x.continues(t, have, cell.Declared(c, t.isPostgres())) {
 			p.changed = append(p.changed, c.Name)
 		}
 	}
@@ -103,12 +103,12 @@ func (t *table) keyNames(key codec.Row, shard string) (names []string) {
 }
 
 // continues reports whether a column's stored values still stand, now that rows declare it so.
-func (x *txn) continues(have *column, declared target.Type) bool {
+func (x *txn) continues(t *table, have *column, declared target.Type) bool {
 	if declared.Class == "" || have.Blank {
 		return true
 	}
 	_, joins := cell.Join(have.Type, declared)
-	return joins && (x.hasDDL || !cell.Rounds(have.Declared, declared))
+	return joins && (x.announces(t) || !cell.Rounds(have.Declared, declared))
 }
 
 // fit gives a table the shape that a change's row needs.
@@ -160,7 +160,8 @@ func (x *txn) createFor(c change) error {
 			col.Type, col.Blank = cell.Of(v), false
 		}
 		if i := slices.IndexFunc(announced, func(a *column) bool { return a.Name == col.Name }); i >= 0 {
-			col, announced = announced[i], slices.Delete(announced, i, i+1)
+			col = announced[i]
+			announced = slices.Delete(announced, i, i+1)
 		}
 		t.Columns = append(t.Columns, col)
 	}
@@ -282,7 +283,7 @@ func (x *txn) confirm(t *table, have *column, declared target.Type) error {
 	if replaces {
 		joined = declared
 	}
-	if have.Declared.Class == "" || replaces || !x.hasDDL {
+	if have.Declared.Class == "" || replaces || !x.announces(t) {
 		have.Declared = declared
 	}
 	have.Blank, have.Ignored = false, false

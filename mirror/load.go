@@ -86,6 +86,7 @@ func (x *txn) prepareLoad(t *table, e *codec.Event) error {
 		}
 		c.Optional = false
 	}
+	t.Vanished = false
 	switch c := (change{Event: e, table: t, cause: e, fromSource: true, beginsLoad: true}); {
 	case e.Op == codec.LoadEnd:
 		return nil
@@ -157,10 +158,10 @@ func (x *txn) shapeEmptyTable(t *table, e *codec.Event) error {
 		}
 	}
 	chunk, err := x.peek(t, e)
-	switch {
-	case errors.Is(err, source.ErrNoTable) && x.checkOwn(t, nil, "") == nil:
+	switch t.Vanished = errors.Is(err, source.ErrNoTable); {
+	case t.Vanished && x.checkOwn(t, nil, "") == nil:
 		return x.drop(t, e)
-	case errors.Is(err, source.ErrNoTable), errors.Is(err, source.ErrNoKey):
+	case t.Vanished, errors.Is(err, source.ErrNoKey):
 		return nil
 	case err != nil:
 		return err

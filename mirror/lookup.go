@@ -85,7 +85,7 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int, mayFail bool)
 		found, err := x.source.Get(x.ctx, lookup)
 		switch {
 		case errors.Is(err, source.ErrNoTable):
-			return rows, x.noteRead(t, time.Now().Add(clockSkew))
+			return rows, x.noteVanished(t)
 		case errors.Is(err, source.ErrKeyMismatch) && mayFail: // they may be from both sides of a change of key
 			return nil, errTooMuch
 		case errors.Is(err, source.ErrKeyMismatch) && !x.repairs() && !events[0].Source.Time.After(later(t.Fence, t.LoadedAt)) && (t.Load != 0 || t.Reload != 0):
@@ -120,6 +120,17 @@ func (x *txn) noteRead(t *table, at time.Time) error {
 		t.ReadAt = at.Add(clockSlack) // so that the next few look-ups need no lock
 	}
 	return err
+}
+
+func (x *txn) noteVanished(t *table) error {
+	if t.Vanished {
+		return nil
+	}
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	t.Vanished = true
+	return nil
 }
 
 // peek asks the source for its time and the table's columns, once it has the event.

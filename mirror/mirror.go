@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -72,6 +73,7 @@ type Mirror struct {
 	options  Options
 	driver   target.Driver
 	catalog  atomic.Pointer[catalog] // the newest that any partition has read
+	askers   sync.Map                // from each request to the *store that has made it
 	// atEnd reports that a run under UntilEnd has read everything, so that no DDL is still to come.
 	atEnd atomic.Bool
 }
@@ -100,14 +102,9 @@ func New(cfg consumer.Config, to *Target, o Options) (*Mirror, error) {
 
 // Run keeps the copy until ctx ends, as [consumer.Consumer.Run] does. It fails at once if the target cannot be reached.
 func (m *Mirror) Run(ctx context.Context) error {
-	if err := m.driver.Prepare(ctx); err != nil {
+	if err := m.prepare(ctx); err != nil && ctx.Err() == nil { // a stop is for the consumer to judge
 		return fmt.Errorf("preparing the target: %w", err)
 	}
-	stored, err := readCatalog(ctx, m.driver)
-	if err != nil {
-		return fmt.Errorf("reading the target: %w", err)
-	}
-	m.catalog.Store(stored)
 	m.atEnd.Store(false)
 	for rejoined := (time.Time{}); ; {
 		switch err := m.consumer.Run(ctx, consumer.Stored(m.open)); {
@@ -122,6 +119,17 @@ func (m *Mirror) Run(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (m *Mirror) prepare(ctx context.Context) error {
+	if err := m.driver.Prepare(ctx); err != nil {
+		return err
+	}
+	stored, err := readCatalog(ctx, m.driver)
+	if err == nil {
+		m.catalog.Store(stored)
+	}
+	return err
 }
 
 // Consumer returns the mirror's consumer, for its Status, Health and metrics. Do not call its Run.

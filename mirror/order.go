@@ -164,7 +164,7 @@ func (x *txn) reloadWithSuccessors(t *table, e *codec.Event, problem string) err
 // isOrdered reports whether the copy has all of a table that precedes an event, and nothing that follows it, as far as can be known now.
 func (x *txn) isOrdered(t *table, e *codec.Event) bool {
 	otherLanes := slices.ContainsFunc(t.Lanes, func(lane string) bool { return lane != x.lane })
-	return !otherLanes && (t.ReadAt.IsZero() || e.Source.Time.After(t.ReadAt))
+	return !otherLanes && !t.Vanished && (t.ReadAt.IsZero() || e.Source.Time.After(t.ReadAt))
 }
 
 // reload has a table loaded again for the sake of an event, or fails if that cannot be.

@@ -23,15 +23,13 @@ type store struct {
 	state     state
 
 	events []*codec.Event // since the last Save
-	// asked has, by place, the Reload of each table that the consumer has been told of.
-	asked map[string]int64
 	// doubted has the time at which each doubt was first seen, by its list.
 	doubted map[keyList]time.Time
 }
 
 func (m *Mirror) open(ctx context.Context, p consumer.Partition) (consumer.Store, []byte, error) {
 	cfg := &m.config
-	s := &store{mirror: m, partition: p, asked: map[string]int64{}, doubted: map[keyList]time.Time{}, writer: writer{
+	s := &store{mirror: m, partition: p, doubted: map[keyList]time.Time{}, writer: writer{
 		driver: m.driver, source: cfg.Source, options: m.options, latest: &m.catalog, logger: cfg.Logger, patience: cfg.RetryFor,
 		group: cfg.Group, lane: p.String(), hasDDL: hasDDL(cfg, p.Topic), hasDocuments: strings.HasSuffix(cfg.Format.Name, "mongodb"),
 	}}
@@ -145,6 +143,10 @@ func (s *store) save(x *txn, position []byte, changes int) error {
 
 func (s *store) writeRows(ctx context.Context, events []*codec.Event, last lastStep) error {
 	if events[0].Pos.Offset < 0 {
+		// Loaded rows come to one partition, which may be of another topic than their table's.
+		s.hasDDL = s.hasDDL || slices.ContainsFunc(s.mirror.consumer.Status().Partitions, func(p consumer.PartitionStatus) bool {
+			return hasDDL(&s.mirror.config, p.Partition.Topic)
+		})
 		if err := s.beginLoad(ctx, events[0]); err != nil {
 			return err
 		}
@@ -211,15 +213,31 @@ func (s *store) isOverdue(d *doubt) bool {
 	return s.mirror.atEnd.Load() || time.Since(s.doubted[d.Nulls]) > doubtFor || slices.Contains(s.options.Done, d.Position.String())
 }
 
-// Reloads makes the store a [consumer.Reloader]. The catalog keeps each request until its load begins.
+// request is one table's need of a load, as the catalog has it until that load begins.
+type request struct {
+	place   string
+	version int64
+}
+
+// Reloads makes the store a [consumer.Reloader]. One partition asks for all, since each further request could begin the load again.
 func (s *store) Reloads() (tables []codec.Name) {
 	for _, t := range s.latest.Load().unfinished {
-		if t.Reload > s.asked[t.place] && t.Group == s.group {
-			s.asked[t.place], tables = t.Reload, append(tables, t.Name)
+		if t.Reload == 0 || t.Group != s.group {
+			continue
+		}
+		if _, asked := s.mirror.askers.LoadOrStore(request{t.place, t.Reload}, s); !asked {
+			tables = append(tables, t.Name)
 		}
 	}
 	return tables
 }
 
 func (*store) Flush(context.Context) error { return nil }
-func (*store) Close() error                { return nil }
+
+// Close leaves its requests to another store, as the consumer may not have taken them up.
+func (s *store) Close() error {
+	for asked := range s.mirror.askers.Range {
+		s.mirror.askers.CompareAndDelete(asked, s)
+	}
+	return nil
+}

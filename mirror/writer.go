@@ -40,6 +40,9 @@ type writer struct {
 
 func (w *writer) repairs() bool { return w.claim == nil }
 
+// announces reports whether a DDL comes for each change of a table's columns. PostgreSQL's log has none.
+func (w *writer) announces(t *table) bool { return w.hasDDL && !t.isPostgres() }
+
 func (w *writer) isDone(e *codec.Event) bool {
 	return len(w.options.Done) > 0 && slices.Contains(w.options.Done, e.Pos.String())
 }

@@ -50,11 +50,11 @@ func Defined(c ddl.Column) target.Type {
 
 // Preserves reports whether a column that had the type from keeps every value when it is defined as c.
 func Preserves(from target.Type, c ddl.Column) bool {
-	to := Defined(c)
+	d, to := parseDeclaration(c.Type), Defined(c)
 	switch {
 	case c.Generated != "", to.Class == "":
 		return false
-	case parseDeclaration(c.Type).base == "binary": // it pads with zeros
+	case d.is("binary", "year"), to.Class == target.Float && d.scale > 0: // these pad, add a century, and round
 		return false
 	case from.Class == target.Text && to.Class == target.Text && from.Size == 0: // the rows may not have said how long it was
 		return true

@@ -113,7 +113,7 @@ func appendDecimal(dst []byte, text string, t target.Type) ([]byte, error) {
 	if t.Class != target.Decimal && t.Class != target.Other {
 		return dst, ErrMisfit
 	}
-	if !isPlainDecimal(text) && text != "NaN" && !strings.HasSuffix(text, "Infinity") {
+	if !isPlainDecimal(text) && !isNonNumber(text) {
 		if at := strings.IndexAny(text, "eE"); at >= 0 && len(strings.TrimLeft(text[at+1:], "+-")) > 4 {
 			return dst, errNotDecimal
 		}
@@ -129,6 +129,8 @@ func appendDecimal(dst []byte, text string, t target.Type) ([]byte, error) {
 	}
 	return dst, ErrMisfit
 }
+
+func isNonNumber(text string) bool { return text == "NaN" || text == "Infinity" || text == "-Infinity" }
 
 // isPlainDecimal reports a number as databases print one, such as -0.50: with no plus sign, exponent or needless zero before it.
 func isPlainDecimal(text string) bool {
