@@ -82,6 +82,12 @@ linters:
           files: ["${base-path}/cmd/**", "!$test"]
           deny:
             - {pkg: github.com/milepost-cdc/milepost/internal, desc: use the public API}
+        # So can what a mirror does. The sources share two helpers with the decoders, to spell values alike.
+        mirror:
+          list-mode: lax
+          files: ["${base-path}/mirror/**", "!$test", "!${base-path}/mirror/*/source*.go"]
+          deny:
+            - {pkg: github.com/milepost-cdc/milepost/internal, desc: use the public API}
     errcheck:
       # Not the std-error-handling preset, which would excuse an unchecked Flush.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]

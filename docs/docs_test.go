@@ -50,7 +50,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"M/codec"; "M/codec/codectest"; "M/ddl"; "M/codec/dts"; "M/codec/mongodb"; "M/consumer"; "M/consumer/consumertest"; "M/consumer/otelmilepost"; "M/consumer/prom"
 	mongosource "M/mirror/mongodb"
-	"github.com/jackc/pgx/v5"; "github.com/jackc/pgx/v5/pgxpool"; "M/mirror/postgres"
+	"github.com/jackc/pgx/v5"; "github.com/jackc/pgx/v5/pgxpool"; "M/mirror"; "M/mirror/postgres"
 )
 
 var (
