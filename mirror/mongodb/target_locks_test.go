@@ -97,7 +97,8 @@ func testLocksWithoutQueue(t *testing.T, uri string) {
 func testFairness(t *testing.T, uri string) {
 	f := newCopy(t, uri)
 	locks := []target.Lock{everything, everything, {Claim: f.claim(0)}, {Claim: f.claim(1)}, {Claim: f.claim(2)}}
-	const turns = 10
+	const turns = 8
+	work := func(ctx context.Context, _ target.Tx) error { return sleep(ctx, 10*time.Millisecond) }
 	var (
 		running   sync.WaitGroup
 		satisfied atomic.Int32
@@ -105,7 +106,7 @@ func testFairness(t *testing.T, uri string) {
 	for _, lock := range locks {
 		running.Go(func() {
 			for turn := 1; int(satisfied.Load()) < len(locks) && !t.Failed(); turn++ {
-				if err := f.try(lock, func(context.Context, target.Tx) error { return nil }); err != nil || turn > 20*turns {
+				if err := f.try(lock, work); err != nil || turn > 5*turns {
 					t.Errorf("turn %d of %+v, while another still waits for its first %d: %v", turn, lock, turns, err)
 				}
 				if turn == turns {
