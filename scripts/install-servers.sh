@@ -3,7 +3,8 @@
 #
 #   scripts/install-servers.sh [NAME...]
 #
-# The names are in the list "all" below, and with none it installs them all.
+# The names are in the list "all" below, and with none it installs them all. One more,
+# debezium_jdbc, is only for the benchmarks, and is installed only when it is named.
 # Everything but PostgreSQL goes into $MILEPOST_CACHE (default ~/.cache/milepost).
 # It does nothing for what is already there, and redoes what an interrupted run left
 # half finished. So an install whose contents change needs a new folder.
@@ -12,6 +13,7 @@ set -euo pipefail
 # internal/testkit/testenv and the Makefile name the same versions.
 readonly kafka_version=4.4.0 kafka26_version=2.6.0 debezium_version=3.7.1.Final mongodb_version=6.0.16
 readonly mysql_version=8.4.2 canal_version=1.1.7 mongodb_connector_version=2.0.1 lint_version=2.15.0
+readonly jdbc_sink_version=3.2.0.Final jdbc_connect_version=4.3.1
 
 readonly all=(kafka kafka26 mongodb mysql postgres debezium debezium_mysql canal mongodb_connector promtool lint)
 
@@ -115,6 +117,12 @@ install_debezium() {
 
 install_debezium_mysql() {
 	once "debezium-mysql-$debezium_version" connect_with "io.debezium:debezium-connector-mysql:$debezium_version"
+}
+
+install_debezium_jdbc() {
+	once "debezium-jdbc-$jdbc_sink_version" jars "org.apache.kafka:connect-runtime:$jdbc_connect_version" \
+		"org.apache.kafka:connect-json:$jdbc_connect_version" "org.apache.kafka:kafka-clients:$jdbc_connect_version" \
+		"io.debezium:debezium-connector-jdbc:$jdbc_sink_version" org.slf4j:slf4j-simple:1.7.36
 }
 
 install_mongodb_connector() {

@@ -164,9 +164,8 @@ func BenchmarkSpeed(b *testing.B) {
 		compare(b, sqlTopic(b, broker, 400_000, dtswire.Avro), milepost(dts.Avro(), intoRow), baseline(goavroDecoder(schema)))
 	})
 	b.Run("command", func(b *testing.B) {
-		t, command := mongoTopic(b, broker, 100_000, 2), filepath.Join(b.TempDir(), "milepost")
+		t, command := mongoTopic(b, broker, 100_000, 2), buildCommand(b)
 		t.sum = int64(t.events)
-		check(b, exec.CommandContext(b.Context(), "go", "-C", "../../..", "build", "-o", command, "./cmd/milepost").Run())
 		compare(b, t, piped(func(group string) []string {
 			return []string{command, "consume", "--format", "dts-mongodb", "--brokers", broker.Addrs()[0], "--topic", t.name, "--group", group}
 		}), piped(func(group string) []string {
@@ -189,6 +188,15 @@ func BenchmarkSpeed(b *testing.B) {
 		x, y := medians(func() float64 { return rate(b, many, lanes(64)) }, func() float64 { return rate(b, one, lanes(1)) })
 		report(b, map[string]float64{"64-lanes/s": x, "1-lane/s": y, "ratio": x / y})
 	})
+}
+
+// buildCommand compiles milepost, and returns its path.
+func buildCommand(b *testing.B) string {
+	path := filepath.Join(b.TempDir(), "milepost")
+	if out, err := exec.CommandContext(b.Context(), "go", "-C", "../../..", "build", "-o", path, "./cmd/milepost").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	return path
 }
 
 // piped reads a command's lines.
