@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/internal/testkafka"
 )
 
 // around wraps the sinks of a handler.
@@ -165,5 +166,20 @@ func TestStoreThatLostItsPositionIsLoss(t *testing.T) {
 	r.expect("")
 	r.ok(Seek(t.Context(), r.cfg, Earliest(), func([]Move) bool { return true }))
 	r.ok(r.drain(r.stored(new([]byte), 0)))
+	r.expect("a b")
+}
+
+// A crash between a Save and its commit must not leave an idle partition showing lag.
+func TestCommitCatchesUpWithAStoredPosition(t *testing.T) {
+	r := fake(t, 1)
+	var saved []byte
+	r.send(0, "a !")
+	r.ok(r.drain(r.storedIn(&saved)))
+	first := testkafka.Committed(t, r.broker, r.cfg.Group, r.topic, 0)
+	r.send(0, "b !")
+	r.ok(r.drain(r.storedIn(&saved)))
+	testkafka.SetCommitted(t, r.broker, r.cfg.Group, r.topic, 0, first)
+	r.start(r.storedIn(&saved))
+	r.awaitCommit(0, 4)
 	r.expect("a b")
 }

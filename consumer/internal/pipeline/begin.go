@@ -27,6 +27,7 @@ func (p *Pipeline) Find(commit checkpoint.Mark, position []byte) (*Beginning, er
 		if p.marks.checkpointed = p.marks.checkpointed || !mark.Fresh; commit.Offset == mark.Offset {
 			mark.Seen = max(mark.Seen, commit.Seen) // an idle partition renews only its commit
 		}
+		p.marks.commitLags = mark.Offset > commit.Offset && !mark.Restart().Fresh && !p.batch.covered.After(checkpoint.Point{Offset: mark.Offset})
 		return &Beginning{Mark: mark}, err
 	case position != nil:
 		return nil, p.badPosition(fmt.Errorf("%w: it is empty, and only nil means that there is none", checkpoint.ErrDamaged))

@@ -41,6 +41,9 @@ func (p *Pipeline) CheckLog(start, end int64) (purged bool, err error) {
 		if first && p.marks.resume.Fresh && p.next == start && p.holes.seen == 0 && p.marks.excused.Holes == 0 {
 			p.excuseHoles(end) // a first read
 		}
+		if first && p.marks.commitLags {
+			p.offer()
+		}
 		return false, nil
 	}
 	loss := &LossError{First: p.next, Last: start - 1}

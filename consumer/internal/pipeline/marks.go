@@ -16,6 +16,9 @@ type marks struct {
 	fromCommit bool    // reading began at the group's commit, with no store
 	stored     History // by the position that the store was opened at
 
+	// commitLags reports a stored position at a checkpoint that a crash kept from being committed. No other may ever follow.
+	commitLags bool
+
 	purgedToCheckpoint bool // the place that a purge last moved it to may be committed
 
 	newest  int64     // the offset of the newest checkpoint
