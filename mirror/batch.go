@@ -22,10 +22,11 @@ type batch struct {
 }
 
 func (b *batch) write(x *txn) error {
+	most := len(b.events) // in one step
 	for b.from = 0; b.from < len(b.events); b.from = b.to {
-		b.to = len(b.events)
+		b.to = min(b.from+most, len(b.events))
 		if next, _ := slices.BinarySearch(b.cuts, b.from+1); next < len(b.cuts) {
-			b.to = b.cuts[next]
+			b.to = min(b.to, b.cuts[next])
 		}
 		if done := slices.IndexFunc(b.events[b.from+1:b.to], x.isDone); done >= 0 { // the table has another shape from there on
 			b.to = b.from + 1 + done
@@ -33,7 +34,8 @@ func (b *batch) write(x *txn) error {
 		for err := errTooMuch; err != nil; {
 			switch err = x.writeStep(b.events[b.from:b.to]); {
 			case errors.Is(err, errTooMuch) && b.to-b.from > 1: // it has written nothing
-				b.to = (b.from + b.to) / 2
+				most = (b.to - b.from) / 2
+				b.to = b.from + most
 			case err != nil:
 				return err
 			}

@@ -55,7 +55,7 @@ func (f *effect) needsBase(c *change) bool {
 	return present < len(c.After.Columns()) || present < len(f.part.Columns)
 }
 
-func (f *effect) readBases(room *int, mayFail bool) error {
+func (f *effect) readBases(room *int) error {
 	var keys []target.Row
 	for _, c := range f.changes {
 		if !f.needsBase(c) {
@@ -80,7 +80,7 @@ func (f *effect) readBases(room *int, mayFail bool) error {
 		for _, c := range row {
 			*room -= len(c)
 		}
-		if *room < 0 && mayFail {
+		if *room < 0 && f.x.maySplit {
 			return errTooMuch
 		}
 		f.bases[f.identity(keyOf(f.part, row))] = cloneRow(row)

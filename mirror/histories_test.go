@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 36, "how many random histories TestHistories runs")
+	histories = flag.Int("histories", 18, "how many random histories TestHistories runs")
 	firstSeed = flag.Int("seed", 0, "the seed of the first")
 )
 

@@ -53,9 +53,16 @@ func (s *store) beginLoad(ctx context.Context, e *codec.Event) error {
 		}
 		cursor = next
 	}
-	return s.alter(ctx, inTable(func(_ *txn, t *table) error {
-		t.Load, t.Reload, t.LoadedAt = e.Load, 0, later(t.LoadedAt, e.Source.Time)
-		return nil
+	unordered := !s.mirror.config.AlignDDL && len(s.mirror.consumer.Status().Partitions) > 1
+	return s.alter(ctx, inTable(func(x *txn, t *table) (err error) {
+		at := e.Source.Time
+		if at.IsZero() { // as on the end of a load that found no rows
+			at, err = x.sourceTime(t, e)
+		}
+		if t.Load, t.Reload, t.LoadedAt = e.Load, 0, at; unordered { // it may stand for a TRUNCATE that one partition has missed, and another has yet to pass
+			t.Fence = later(t.Fence, at)
+		}
+		return err
 	}))
 }
 

@@ -34,7 +34,7 @@ func (x *txn) lookUp(changes []change) ([]change, error) {
 	rows := map[*table]map[string]codec.Row{}
 	for t, events := range suspects {
 		var err error
-		if rows[t], err = x.readRows(t, events, &room, len(changes) > 1); err != nil {
+		if rows[t], err = x.readRows(t, events, &room); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +67,7 @@ func keysOf(e *codec.Event) []codec.Row {
 }
 
 // readRows returns the source's rows for the events' keys, by their canonical text. A missing row is zero.
-func (x *txn) readRows(t *table, events []*codec.Event, room *int, mayFail bool) (map[string]codec.Row, error) {
+func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]codec.Row, error) {
 	rows := map[string]codec.Row{}
 	lookup := source.Lookup{Read: source.Read{Table: t.Name, Bytes: readBytes}}
 	for _, e := range events {
@@ -86,7 +86,7 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int, mayFail bool)
 		switch {
 		case errors.Is(err, source.ErrNoTable):
 			return rows, x.noteVanished(t)
-		case errors.Is(err, source.ErrKeyMismatch) && mayFail: // they may be from both sides of a change of key
+		case errors.Is(err, source.ErrKeyMismatch) && x.maySplit: // they may be from both sides of a change of key
 			return nil, errTooMuch
 		case errors.Is(err, source.ErrKeyMismatch) && !x.repairs() && !events[0].Source.Time.After(later(t.Fence, t.LoadedAt)) && (t.Load != 0 || t.Reload != 0):
 			return nil, nil // it has a key that the table no longer does, and a load stands for it
@@ -99,7 +99,7 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int, mayFail bool)
 		for i, row := range found.Rows {
 			rows[lookup.Keys[i].Canonical()], *room = row.Row, *room-row.Size
 		}
-		if *room < 0 && mayFail {
+		if *room < 0 && x.maySplit {
 			return nil, errTooMuch
 		}
 		if err := x.noteRead(t, found.Time); err != nil {

@@ -25,7 +25,7 @@ const (
 	// clockSkew is how far the source's clock is taken to be ahead of ours, where it has not told the time.
 	clockSkew = time.Minute
 	// remembered is how many statements and successors a table keeps.
-	remembered = 16
+	remembered = 64
 )
 
 // applied is a change that was made in place.
@@ -196,10 +196,8 @@ func (x *txn) fence(t *table, e *codec.Event) error {
 	if err := x.mayAlter(); err != nil || x.fenced[t] {
 		return err
 	}
-	now := time.Now().Add(clockSkew)
-	if chunk, err := x.peek(t, e); err == nil && !chunk.Time.IsZero() {
-		now = chunk.Time
-	} else if err != nil && !errors.Is(err, source.ErrNoTable) && !errors.Is(err, source.ErrNoKey) {
+	now, err := x.sourceTime(t, e)
+	if err != nil {
 		return err
 	}
 	if x.fenced == nil {
@@ -207,6 +205,15 @@ func (x *txn) fence(t *table, e *codec.Event) error {
 	}
 	t.Fence, x.fenced[t] = later(t.Fence, later(now, e.Source.Time).Add(clockSlack)), true
 	return nil
+}
+
+// sourceTime reads the source's clock, or else allows for it.
+func (x *txn) sourceTime(t *table, e *codec.Event) (time.Time, error) {
+	chunk, err := x.peek(t, e)
+	if errors.Is(err, source.ErrNoTable) || errors.Is(err, source.ErrNoKey) || err == nil && chunk.Time.IsZero() {
+		return time.Now().Add(clockSkew), nil
+	}
+	return chunk.Time, err
 }
 
 // takeAsDone goes on from a table that was put right by hand.

@@ -92,6 +92,20 @@ func TestRowsFromBeforeATruncateDoNotOutliveItsLoad(t *testing.T) {
 	r.expectLoads(1)
 }
 
+func TestRowsFromBeforeALostTruncateDoNotOutliveTheLoad(t *testing.T) {
+	r := loaded(t, 3)
+	r.config.ReloadOnLoss = true
+	r.put("t", row{"id": 3, "qty": 3, "note": "doomed"})
+	r.truncate("t")
+	r.send(ddlPartition, 1)
+	check(t, r.sub.Purge(ddlPartition, r.ends[ddlPartition]))
+	held := r.queues[0]
+	r.queues[0] = nil
+	r.expectEqual()
+	r.queues[0] = held
+	r.expectEqual()
+}
+
 func TestOlderRowAfterAChangeInPlaceIsNoticed(t *testing.T) {
 	r := newRig(t, 3)
 	r.create("t", "qty int")

@@ -36,6 +36,7 @@ var errAgain = errors.New("the step has to be worked out again")
 
 // writeStep writes the net effect of some events.
 func (x *txn) writeStep(events []*codec.Event) (err error) {
+	x.maySplit = len(events) > 1
 	changes := make([]change, len(events))
 	for i, e := range events {
 		c := &changes[i]
@@ -120,7 +121,7 @@ func (x *txn) netEffects(changes []change) (effects []*effect, err error) {
 	}
 	room := readBytes
 	for _, f := range effects {
-		if err := f.readBases(&room, len(changes) > 1); err != nil {
+		if err := f.readBases(&room); err != nil {
 			return nil, err
 		}
 		for _, c := range f.changes {

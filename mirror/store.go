@@ -186,7 +186,7 @@ const doubtFor = 15 * time.Minute
 // finish does what transactions have left to be done after them, whichever member's they were.
 func (s *store) finish(ctx context.Context) error {
 	for _, t := range s.latest.Load().unfinished {
-		if t.Group != s.group {
+		if !s.keeps(t) {
 			continue
 		}
 		if t.Unmatched != 0 && s.matchesIndexes() {
@@ -206,6 +206,12 @@ func (s *store) finish(ctx context.Context) error {
 	return nil
 }
 
+// keeps reports whether a table is this mirror's, and is still copied.
+func (s *store) keeps(t *table) bool {
+	copied, err := s.options.copies(t.Name)
+	return t.Group == s.group && (copied || err != nil)
+}
+
 func (s *store) isOverdue(d *doubt) bool {
 	if s.doubted[d.Nulls].IsZero() {
 		s.doubted[d.Nulls] = time.Now()
@@ -222,7 +228,7 @@ type request struct {
 // Reloads makes the store a [consumer.Reloader]. One partition asks for all, since each further request could begin the load again.
 func (s *store) Reloads() (tables []codec.Name) {
 	for _, t := range s.latest.Load().unfinished {
-		if t.Reload == 0 || t.Group != s.group {
+		if t.Reload == 0 || !s.keeps(t) {
 			continue
 		}
 		if _, asked := s.mirror.askers.LoadOrStore(request{t.place, t.Reload}, s); !asked {

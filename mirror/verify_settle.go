@@ -130,7 +130,7 @@ func (c *comparison) settle(ctx context.Context, open []*suspect) error {
 
 // awaitCopy looks at the rows until the copy has all that the source did up to a time, and once after that. If it gives up, it says why.
 func (c *comparison) awaitCopy(ctx context.Context, open []*suspect, since time.Time) (_ []*suspect, at time.Time, behind string, err error) {
-	goal, pause := newGoal(since), lookEvery
+	goal, pause := newGoal(c.name, since), lookEvery
 	for giveUp := time.Now().Add(c.Wait); ; {
 		c.progress.Waiting = len(open)
 		c.showProgress()

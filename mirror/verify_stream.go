@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
 )
@@ -62,19 +63,20 @@ func (w *streamWatch) sourceTime(ctx context.Context, partitions []consumer.Part
 
 // goal is a moment that the copy is to catch up with.
 type goal struct {
-	at time.Time // by the source's clock
+	table codec.Name
+	at    time.Time // by the source's clock
 	// sent is when the stream was first seen to be past it, and ends where the logs ended a little later.
 	sent time.Time
 	ends map[consumer.Partition]int64
 }
 
-func newGoal(at time.Time) *goal {
+func newGoal(table codec.Name, at time.Time) *goal {
 	if at.IsZero() {
 		at = time.Now()
 	} else if at.Nanosecond() == 0 { // it may have been cut to the second
 		at = at.Add(time.Second - 1)
 	}
-	return &goal{at: at}
+	return &goal{table: table, at: at}
 }
 
 // behind says what the copy still lacks of a goal, or returns "".
@@ -109,7 +111,7 @@ func (w *streamWatch) behind(ctx context.Context, g *goal) (string, error) {
 	}
 	// The commits do not yet show a load that the last of those changes has called for.
 	stored, err := readCatalog(ctx, w.copy)
-	if err == nil && slices.ContainsFunc(stored.unfinished, func(t *table) bool { return t.Group == w.group && (t.Reload != 0 || t.hasDoubt()) }) {
+	if err == nil && slices.ContainsFunc(stored.unfinished, func(t *table) bool { return t.Name == g.table && (t.Reload != 0 || t.hasDoubt()) }) {
 		return "the mirror has yet to finish a schema change", nil
 	}
 	return "", err

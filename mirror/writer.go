@@ -147,8 +147,10 @@ type txn struct {
 	clones map[string]*table
 	plans  map[planKey]*plan
 	fenced map[*table]bool
-	notes  []string       // to log once it has committed
-	seen   []codec.Source // in a repair, the newest change that each partition has written
+	// maySplit reports that the step in hand has several events, and so can be halved.
+	maySplit bool
+	notes    []string       // to log once it has committed
+	seen     []codec.Source // in a repair, the newest change that each partition has written
 }
 
 // mayAlter must precede any change of an entry or of a table's shape.
