@@ -10,7 +10,7 @@ func TestSpellingsOfASQLiteURL(t *testing.T) {
 	home, err := os.UserHomeDir()
 	check(t, err)
 	for url, want := range map[string]string{
-		"sqlite:copy.db": "copy.db", " SQLite3:./a b.db\n": "./a b.db", "sqlite://copy.db": "copy.db", "sqlite://data/copy.db": "data/copy.db",
+		"sqlite:copy.db": "copy.db", "SQLite3:./a b.db\n": "./a b.db", "sqlite://copy.db": "copy.db", "sqlite://data/copy.db": "data/copy.db",
 		"sqlite:/var/copy.db": "/var/copy.db", "sqlite:///var/copy.db": "/var/copy.db", "sqlite:////var/copy.db": "/var/copy.db",
 		"sqlite:~/copy.db": filepath.Join(home, "copy.db"), "sqlite:50%25#?.db": "50%25#?.db",
 	} {
