@@ -70,6 +70,8 @@ type table struct {
 
 	// Lanes are the partitions that its rows have come through since Applied, up to two.
 	Lanes []string `json:"lanes,omitempty"`
+	// WasFilled reports that a table of this name has ever been Filled.
+	WasFilled bool `json:"wasFilled,omitempty"`
 	// Moved reports that a row changed its key while all came through one lane.
 	Moved bool `json:"moved,omitempty"`
 	// Applied is the last change that was made in place, and that no older row may follow.
@@ -104,6 +106,8 @@ type shape struct {
 	Created   bool `json:"created,omitempty"`
 	HadRows   bool `json:"hadRows,omitempty"`
 	Documents bool `json:"documents,omitempty"`
+	// Filled reports that it has had rows or a load. Otherwise the producer may not capture it.
+	Filled bool `json:"filled,omitempty"`
 	// Columns may hold some before the table exists: those that a DDL has added ahead of the first row.
 	Columns []*column `json:"columns,omitempty"`
 	Key     []string  `json:"key,omitempty"`
@@ -115,6 +119,8 @@ type column struct {
 	target.Column
 	// Declared is the type that the source last gave it. The copy's may be wider.
 	Declared target.Type `json:"declared,omitzero"`
+	// Redefined is the change that last gave it another type, or with no DDL the first row to show one.
+	Redefined *applied `json:"redefined,omitempty"`
 	// Blank reports that it holds only NULL, under a type that no row has confirmed.
 	Blank bool `json:"blank,omitempty"`
 	// Ignored reports that it was found in the target, and that no row has had it. It is left alone.

@@ -31,10 +31,10 @@ func (s *store) changeSchema(ctx context.Context, e *codec.Event, last lastStep)
 }
 
 // rowless matches the statements that package ddl leaves Unknown, and that change no table's rows or columns.
-var rowless = regexp.MustCompile(`(?is)^(\s|/\*[^!].*?\*/|/\*!\d*|\*/|(--|#)[^\n]*\n|USE\s[^;]*;)*(` +
+var rowless = regexp.MustCompile(`(?is)^(\s|/\*([^!].*?)??\*/|/\*!\d*|\*/|(--|#)[^\n]*\n|USE\s[^;]*;|SET\s+STATEMENT\s.*?\sFOR\s)*(` +
 	`(CREATE|ALTER|DROP|RENAME)(\s|\*/|/\*!\d*|OR\s+REPLACE|ALGORITHM\s*=\s*\w+|DEFINER\s*=\s*\S+|SQL\s+SECURITY\s+\w+|AGGREGATE|UNDO|GLOBAL)+` +
-	`(VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT|USER|ROLE|SEQUENCE|TEMPORARY|TABLESPACE|SERVER|PLACEMENT|RESOURCE|INSTANCE)|` +
-	`GRANT|REVOKE|ANALYZE|OPTIMIZE|FLUSH|SET\s+(PASSWORD|DEFAULT\s+ROLE)|COMMENT|SAVEPOINT|INSTALL|UNINSTALL)\b`)
+	`(VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT|USER|ROLE|SEQUENCE|TEMPORARY|TABLESPACE|SERVER|PLACEMENT|RESOURCE|SPATIAL\s+REFERENCE|INSTANCE)|` +
+	`GRANT|REVOKE|ANALYZE|OPTIMIZE|REPAIR|FLUSH|BEGIN|COMMIT|RELEASE|XA\s+(START|END|PREPARE|COMMIT)|SET\s+(PASSWORD|DEFAULT\s+ROLE)|COMMENT|SAVEPOINT|INSTALL|UNINSTALL)\b`)
 
 // isHarmless reports a change that leaves the copy as it is.
 func isHarmless(c *ddl.Change) bool {
@@ -254,6 +254,8 @@ func (d *schemaChange) renameTables() error {
 			// The copy was there before the mirror, and is past the rename. To repeat that would drop the table.
 		case to.Exists && (!d.ReplacesTo || !from.Exists && d.source != nil):
 			return cmp.Or(d.checkOwn(to, d.event, "replace it"), d.reloadAll("a rename's new name is taken in the copy"))
+		case !from.Filled && to.WasFilled: // as at the end of an online schema change
+			return d.reloadAll("a table that the stream has shown no rows of, and may not capture, has been given the name of one that is copied")
 		default:
 			if err = d.drop(to, d.event); err == nil {
 				err = d.rename(from, to)

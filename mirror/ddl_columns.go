@@ -159,7 +159,7 @@ func (a *alteration) redefine(c ddl.ColumnChange) error {
 		from = have.Type
 	}
 	joined, joins := cell.Join(have.Type, defined)
-	switch {
+	switch have.Redefined = a.newApplied(a.event); {
 	case have.Blank && have.Doubt == nil && c.Column.Generated == "" && c.Column.Null != ddl.NotNull && (!joins || have.Declared.Class == ""):
 		fresh := newColumn(have.Name, defined)
 		have.Declared = fresh.Declared

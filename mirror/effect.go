@@ -200,7 +200,7 @@ func (f *effect) document(c *change, base target.Row) (target.Row, error) {
 
 // row returns the cells of a change's row.
 func (f *effect) row(c *change, base target.Row) (row target.Row, nulls []*column, err error) {
-	p, own := f.x.plan(f.table, c.Event, c.fromSource), c.After.Columns()
+	p, own := f.x.plan(*c), c.After.Columns()
 	f.values = append(f.values[:0], make([]codec.Value, len(own))...)
 	next := 0
 	for name, v := range c.After.All() {

@@ -16,9 +16,10 @@ import (
 // was just read from the source is newer than all else, and may also take away.
 
 type planKey struct {
-	table  *table
-	layout *codec.Column // the first of the slice, which rows of one layout share
-	shard  string
+	table      *table
+	layout     *codec.Column // the first of the slice, which rows of one layout share
+	shard      string
+	fromSource bool
 }
 
 // plan says how the rows of one layout go into a table.
@@ -40,9 +41,10 @@ func (p *plan) agrees() bool {
 	return len(p.added)+len(p.lacking)+len(p.changed) == 0 && !p.otherKey
 }
 
-func (x *txn) plan(t *table, e *codec.Event, fromSource bool) *plan {
+func (x *txn) plan(c change) *plan {
+	t, e, fromSource := c.table, c.Event, c.fromSource
 	columns := e.After.Columns()
-	key := planKey{t, &columns[0], e.Source.Shard}
+	key := planKey{t, &columns[0], e.Source.Shard, fromSource}
 	if fromSource {
 		key.shard = ""
 	}
@@ -50,17 +52,16 @@ func (x *txn) plan(t *table, e *codec.Event, fromSource bool) *plan {
 		return p
 	}
 	p := &plan{}
-	for _, c := range columns {
-		original := c.Name
-		if c.Name = t.presentName(c.Name, key.shard); c.Name != "" {
-			p.layout, p.from = append(p.layout, c), append(p.from, original)
+	for _, own := range columns {
+		original := own.Name
+		if own.Name = t.presentName(own.Name, key.shard); own.Name == "" {
+			continue
 		}
-	}
-	for _, c := range p.layout {
-		if have := t.column(c.Name); have == nil {
-			p.added = append(p.added, c.Name)
-		} else if !x.continues(t, have, cell.Declared(c, t.isPostgres())) {
-			p.changed = append(p.changed, c.Name)
+		p.layout, p.from = append(p.layout, own), append(p.from, original)
+		if have := t.column(own.Name); have == nil {
+			p.added = append(p.added, own.Name)
+		} else if !x.continues(c, have, cell.Declared(own, t.isPostgres())) {
+			p.changed = append(p.changed, own.Name)
 		}
 	}
 	for _, have := range t.Columns {
@@ -102,13 +103,25 @@ func (t *table) keyNames(key codec.Row, shard string) (names []string) {
 	return names
 }
 
-// continues reports whether a column's stored values still stand, now that rows declare it so.
-func (x *txn) continues(t *table, have *column, declared target.Type) bool {
-	if declared.Class == "" || have.Blank {
+// continues reports whether a row that declares a column so can stand beside the column's stored values.
+func (x *txn) continues(c change, have *column, declared target.Type) bool {
+	if declared.Class == "" {
 		return true
 	}
 	_, joins := cell.Join(have.Type, declared)
-	return joins && (x.announces(t) || !cell.Rounds(have.Declared, declared))
+	finer, coarser := cell.Rounds(declared, have.Declared), cell.Rounds(have.Declared, declared)
+	switch older := !c.fromSource && x.mayPrecede(c.Event, have.Redefined); {
+	case older && (finer || !joins): // the source has since changed this very value
+		return false
+	case have.Blank:
+		return true
+	case !joins, x.announces(c.table), !cell.IsNumber(declared): // without DDL, rows do not declare a time's fraction
+		return joins
+	case x.source != nil && !c.fromSource:
+		return !finer && !coarser
+	default:
+		return !coarser || older
+	}
 }
 
 // fit gives a table the shape that a change's row needs.
@@ -122,7 +135,7 @@ func (x *txn) fit(c change) error {
 	if t.Documents {
 		return refuse("%q holds documents in the target, and this is a row", t.Name)
 	}
-	p := x.plan(t, c.Event, c.fromSource)
+	p := x.plan(c)
 	if p.settled {
 		return nil
 	}
@@ -132,11 +145,11 @@ func (x *txn) fit(c change) error {
 		}
 	}
 	for _, declared := range p.layout {
-		if err := x.confirm(t, t.column(declared.Name), cell.Declared(declared, t.isPostgres())); err != nil {
+		if err := x.confirm(c, t.column(declared.Name), cell.Declared(declared, t.isPostgres())); err != nil {
 			return err
 		}
 	}
-	x.plan(t, c.Event, c.fromSource).settled = true
+	x.plan(c).settled = true
 	return nil
 }
 
@@ -267,13 +280,14 @@ func (x *txn) rewrite(c change, problem string) error {
 	return x.reload(c.table, c.Event, problem)
 }
 
-// confirm makes a column hold the type that rows declare for it.
-func (x *txn) confirm(t *table, have *column, declared target.Type) error {
+// confirm makes a column hold the type that a row declares for it.
+func (x *txn) confirm(c change, have *column, declared target.Type) error {
 	if declared.Class == "" && !have.Ignored {
 		return nil
 	}
 	joined, joins := cell.Join(have.Type, cmp.Or(declared, have.Type))
-	if joins && joined == have.Type && !have.Blank && !have.Ignored {
+	finer := cell.Rounds(declared, have.Declared)
+	if joins && joined == have.Type && !finer && !have.Blank && !have.Ignored {
 		return nil
 	}
 	if err := x.mayAlter(); err != nil {
@@ -283,9 +297,12 @@ func (x *txn) confirm(t *table, have *column, declared target.Type) error {
 	if replaces {
 		joined = declared
 	}
-	if have.Declared.Class == "" || replaces || !x.announces(t) {
+	if have.Declared.Class == "" || replaces || finer {
 		have.Declared = declared
 	}
+	if finer && !x.announces(c.table) {
+		have.Redefined = x.newApplied(c.Event)
+	}
 	have.Blank, have.Ignored = false, false
-	return x.retype(t, have, joined, !replaces)
+	return x.retype(c.table, have, joined, !replaces)
 }

@@ -53,7 +53,7 @@ func (s *store) beginLoad(ctx context.Context, e *codec.Event) error {
 		}
 		cursor = next
 	}
-	unordered := !s.mirror.config.AlignDDL && len(s.mirror.consumer.Status().Partitions) > 1
+	unordered := !s.aligned && len(s.mirror.consumer.Status().Partitions) > 1
 	return s.alter(ctx, inTable(func(x *txn, t *table) (err error) {
 		at := e.Source.Time
 		if at.IsZero() { // as on the end of a load that found no rows
@@ -93,7 +93,7 @@ func (x *txn) prepareLoad(t *table, e *codec.Event) error {
 		}
 		c.Optional = false
 	}
-	t.Vanished = false
+	t.Vanished, t.Filled, t.WasFilled = false, true, true
 	switch c := (change{Event: e, table: t, cause: e, fromSource: true, beginsLoad: true}); {
 	case e.Op == codec.LoadEnd:
 		return nil

@@ -112,7 +112,7 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]c
 
 // noteRead records that the copy may be ahead of the stream. That matters only while a change could be made in place.
 func (x *txn) noteRead(t *table, at time.Time) error {
-	if at = at.Add(clockSlack); len(t.Lanes) > 1 || !at.After(t.ReadAt) {
+	if at = at.Add(clockSlack); len(t.Lanes) > 1 && !x.aligned || !at.After(t.ReadAt) {
 		return nil
 	}
 	err := x.mayAlter()

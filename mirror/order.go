@@ -44,8 +44,11 @@ func (x *txn) newApplied(e *codec.Event) *applied {
 	return a
 }
 
-// mayPrecede reports whether an event of another lane may be older than the change.
-func (a *applied) mayPrecede(e *codec.Event) bool {
+// mayPrecede reports whether an event may be older than a change that has come before it. The change may be nil.
+func (x *txn) mayPrecede(e *codec.Event, a *applied) bool {
+	if a == nil || x.isInOrder(a.Lane) {
+		return false
+	}
 	if a.Order != [2]uint64{} && e.Source.Order != [2]uint64{} {
 		return slices.Compare(e.Source.Order[:], a.Order[:]) < 0
 	}
@@ -106,6 +109,7 @@ func (x *txn) admit(t *table, e *codec.Event) error {
 		if err := x.mayAlter(); err != nil {
 			return err
 		}
+		t.Filled, t.WasFilled = true, true
 		if t.Lanes = append(t.Lanes, x.lane); len(t.Lanes) > 1 && t.Moved {
 			t.Moved = false
 			return x.reload(t, e, "its rows come through several partitions, and one of them has changed its key")
@@ -136,13 +140,13 @@ func (x *txn) admitMove(t *table, e *codec.Event) error {
 
 // checkApplied acts on an event that should have preceded a change which was made in place.
 func (x *txn) checkApplied(t *table, e *codec.Event) error {
-	if a := t.Applied; a == nil || a.Lane == x.lane || !a.mayPrecede(e) {
+	if !x.mayPrecede(e, t.Applied) {
 		return nil
 	}
 	if err := x.mayAlter(); err != nil {
 		return err
 	}
-	t.Applied = nil
+	t.Fence, t.Applied = later(t.Fence, t.Applied.Until), nil
 	return x.reloadWithSuccessors(t, e, "a change of it has come through another partition than a schema change that may be newer")
 }
 
@@ -163,7 +167,7 @@ func (x *txn) reloadWithSuccessors(t *table, e *codec.Event, problem string) err
 
 // isOrdered reports whether the copy has all of a table that precedes an event, and nothing that follows it, as far as can be known now.
 func (x *txn) isOrdered(t *table, e *codec.Event) bool {
-	otherLanes := slices.ContainsFunc(t.Lanes, func(lane string) bool { return lane != x.lane })
+	otherLanes := slices.ContainsFunc(t.Lanes, func(lane string) bool { return !x.isInOrder(lane) })
 	return !otherLanes && !t.Vanished && (t.ReadAt.IsZero() || e.Source.Time.After(t.ReadAt))
 }
 

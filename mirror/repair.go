@@ -13,12 +13,21 @@ import (
 // A repair locks every partition, and only then looks the rows up and writes them. So nothing that the mirror writes is newer
 // than what the repair has read. Writing a row that was read before, if the copy's is unchanged, would revive one that was deleted meanwhile.
 
+var errNoMirror = errors.New("no mirror has ever written to this database, so it is not repaired; check that it is the copy")
+
 var errPatches = errors.New("the mirror has no source, so it applies patches, which would not fit a repaired document; run it with a source first")
 
 // repair mends the suspects' rows, and notes the result in each one's difference.
 func (c *comparison) repair(ctx context.Context, suspects []*suspect, found []Difference) error {
 	if !c.prepared {
-		if err := c.driver.Prepare(ctx); err != nil {
+		stored, err := c.driver.Progress(ctx)
+		if err == nil && len(stored) == 0 {
+			return errNoMirror
+		}
+		if err == nil {
+			err = c.driver.Prepare(ctx)
+		}
+		if err != nil {
 			return fmt.Errorf("preparing the copy for a repair: %w", err)
 		}
 		c.prepared = true

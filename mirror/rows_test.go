@@ -66,6 +66,36 @@ func TestKeyChangeAcrossPartitions(t *testing.T) {
 	}
 }
 
+func TestKeyChangeAcrossPartitionsWhoseDDLIsAligned(t *testing.T) {
+	r := newRig(t, 2)
+	r.config.AlignDDL, r.config.Format.BroadcastDDL = true, true
+	r.withhold(func() { r.create("t", "qty int") })
+	r.useSource("t")
+	r.put("t", row{"id": 0, "qty": 0})
+	r.put("t", row{"id": 1, "qty": 1})
+	r.expectEqual()
+	r.put("t", row{"id": 0, "qty": 7})
+	r.change("t", 0, row{"id": 3, "qty": 7})
+	check(t, r.deliver(1, 0))
+	r.expectEqual()
+}
+
+func TestTombstoneWithNoDatabaseFindsItsTable(t *testing.T) {
+	r := newRig(t, 1)
+	r.copy.exec(t, `CREATE TABLE "shop.t" (id INTEGER PRIMARY KEY, qty INTEGER); INSERT INTO "shop.t" VALUES (0, 0)`)
+	r.withhold(func() {
+		r.create("t", "qty int")
+		r.put("t", row{"id": 0, "qty": 0})
+	})
+	for id, name := range []codec.Name{{Schema: "shop", Table: "t"}, {Table: "t"}} {
+		r.change("t", id, nil)
+		e := &r.log[len(r.log)-1]
+		e.Table, e.Before = name, codec.Row{}
+		r.put("t", row{"id": id + 1, "qty": 1})
+	}
+	r.expectEqual()
+}
+
 func TestRefusedRowIsAnErrorOrALetter(t *testing.T) {
 	r := streamed(t, 1)
 	r.copy.exec(t, `CREATE TRIGGER picky BEFORE INSERT ON "shop.t" WHEN NEW.qty = 13 BEGIN SELECT RAISE(ABORT, 'no'); END`)

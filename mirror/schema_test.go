@@ -130,6 +130,26 @@ func TestUnorderedChangeStopsUntilItIsDoneByHand(t *testing.T) {
 	r.expectEqual()
 }
 
+func TestChangeByHandKeepsTheDefaultsOfAddedColumns(t *testing.T) {
+	r := streamed(t, 3)
+	r.put("t", row{"id": 3, "qty": 3, "note": "old"})
+	r.add("t", "level int DEFAULT 5", 5)
+	r.redefine("t", "note", "note varchar(4)", nil)
+	r.options.Done = []string{expectChangeError(t, r.deliver(ddlPartition), "Source").Position}
+	check(t, r.deliver(ddlPartition))
+	r.expectEqual()
+}
+
+func TestTableThatIsNotCapturedTakesTheNameOfOneThatIs(t *testing.T) {
+	r := streamed(t, 1)
+	r.create("ghost", "qty int", "note varchar(8)")
+	r.withhold(func() { r.put("ghost", row{"id": 4, "qty": 4}) })
+	r.run("RENAME TABLE t TO old, ghost TO t", func() { r.tables = map[string]*sourceTable{"t": r.tables["ghost"], "old": r.tables["t"]} })
+	expectChangeError(t, r.finish(), "may not capture")
+	r.useSource()
+	r.expectEqual()
+}
+
 func TestChangeThatRewritesValuesLoadsTheTable(t *testing.T) {
 	for name, change := range map[string]func(*rig){
 		"another class": func(r *rig) { r.redefine("t", "qty", "qty varchar(20)", func(v any) any { return fmt.Sprint(v) }) },
@@ -158,6 +178,7 @@ func TestStatementsThatChangeNoRowsArePassedOver(t *testing.T) {
 		"CREATE DEFINER=`root`@`%` TRIGGER x BEFORE INSERT ON t FOR EACH ROW BEGIN SET NEW.qty = 1; END", "ANALYZE TABLE t",
 		"DROP /*!40005 TEMPORARY */ TABLE IF EXISTS t", "CREATE UNIQUE INDEX i ON t (qty)", "ALTER TABLE t ADD INDEX (note), ENGINE=InnoDB",
 		"ALTER TABLE t ALTER qty SET DEFAULT 3", "ALTER TABLE uncaptured CONVERT TO CHARACTER SET utf8mb4", "DROP DATABASE other",
+		"REPAIR TABLE other", "SET STATEMENT max_statement_time=60 FOR flush table", "XA START 'a'", "/**/ DROP VIEW v",
 	} {
 		r.run(statement, func() {})
 	}

@@ -87,7 +87,7 @@ func (x *txn) isSuspect(c change) bool {
 	case c.Op == codec.Delete, c.After.Columns() == nil:
 		return !x.hasKeyOf(t, c.Event)
 	}
-	return !x.plan(t, c.Event, false).agrees()
+	return !x.plan(c).agrees()
 }
 
 func (x *txn) hasKeyOf(t *table, e *codec.Event) bool {

@@ -31,11 +31,8 @@ func (m *Mirror) open(ctx context.Context, p consumer.Partition) (consumer.Store
 	cfg := &m.config
 	s := &store{mirror: m, partition: p, doubted: map[keyList]time.Time{}, writer: writer{
 		driver: m.driver, source: cfg.Source, options: m.options, latest: &m.catalog, logger: cfg.Logger, patience: cfg.RetryFor,
-		group: cfg.Group, lane: p.String(), hasDDL: hasDDL(cfg, p.Topic), hasDocuments: strings.HasSuffix(cfg.Format.Name, "mongodb"),
+		group: cfg.Group, lane: p.String(), aligned: cfg.AlignDDL, hasDDL: hasDDL(cfg, p.Topic), hasDocuments: strings.HasSuffix(cfg.Format.Name, "mongodb"),
 	}}
-	if cfg.AlignDDL {
-		s.lane = p.Topic
-	}
 	var stored target.Progress
 	if err := s.persist(ctx, func() error {
 		claim, progress, err := m.driver.Claim(ctx, cfg.Group, p)

@@ -30,7 +30,8 @@ func (x *txn) table(name codec.Name) (*table, error) {
 	switch {
 	case t == nil:
 		t, err = x.newTable(place, full)
-	case t.Name != full && t.Exists:
+	case t.Name != full && full.Database == "" && t.Exists: // it is a part of the entry's name
+	case t.Name != full && t.Name.Database != "" && t.Exists:
 		err = refuse("%q and %q would be one table in the target; leave one out, or give it a target of its own", t.Name, full)
 	case t.Name != full, t.Group != x.group && !x.repairs():
 		if err = x.mayAlter(); err == nil {
@@ -40,7 +41,9 @@ func (x *txn) table(name codec.Name) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	x.tables[name] = t
+	if t.Exists || full.Database != "" { // otherwise a later event may yet complete its name
+		x.tables[name] = t
+	}
 	return t, nil
 }
 
@@ -59,7 +62,8 @@ func (x *txn) fullName(name codec.Name) (codec.Name, error) {
 		return name, nil
 	}
 	names := x.known(func(t *table) bool {
-		return t.Exists && t.Name.Table == name.Table && slices.Contains([]string{"", t.Name.Schema, t.Name.Database}, name.Schema)
+		isShown := t.Exists || len(t.Lanes) > 0 && t.Name.Database != ""
+		return isShown && t.Name.Table == name.Table && slices.Contains([]string{"", t.Name.Schema, t.Name.Database}, name.Schema)
 	})
 	switch {
 	case len(names) == 0, slices.Contains(names, name):
@@ -72,9 +76,11 @@ func (x *txn) fullName(name codec.Name) (codec.Name, error) {
 
 // known returns the names of the tables whose entries match, in order.
 func (x *txn) known(match func(*table) bool) (names []codec.Name) {
-	for place, t := range x.catalog.tables {
-		if t = cmp.Or(x.clones[place], t); t.Name.Table != "" && match(t) {
-			names = append(names, t.Name)
+	for _, entries := range []map[string]*table{x.catalog.tables, x.clones} {
+		for place, t := range entries {
+			if own := x.clones[place]; (own == nil || own == t) && t.Name.Table != "" && match(t) {
+				names = append(names, t.Name)
+			}
 		}
 	}
 	slices.SortFunc(names, func(a, b codec.Name) int { return cmp.Compare(a.String(), b.String()) })
@@ -119,7 +125,7 @@ func (x *txn) discover(t *table) error {
 	}
 	t.Documents = t.Documents || t.hasKey([]string{"_id"}) && t.column("doc") != nil
 	empty, err := x.isEmpty(t)
-	t.HadRows = !empty
+	t.HadRows, t.Filled, t.WasFilled = !empty, true, true
 	return err
 }
 
@@ -137,6 +143,11 @@ func (x *txn) rediscover(t *table) error {
 	}
 	if t.Exists && before.Exists {
 		t.Created, t.HadRows = before.Created, before.HadRows
+	}
+	for _, old := range before.Columns {
+		if c := t.column(old.Name); c != nil && old.Fill != nil && c.Type.Class == old.Type.Class { // rows from before it may still come
+			c.Fill, c.Ignored = old.Fill, false
+		}
 	}
 	return nil
 }
@@ -182,7 +193,7 @@ func (x *txn) isEmpty(t *table) (bool, error) {
 
 // create makes the table that the entry describes.
 func (x *txn) create(t *table, by *ddl.Change) error {
-	t.Exists, t.Created = true, true
+	t.Exists, t.Created, t.Filled = true, true, t.Filled || len(t.Lanes) > 0
 	model := target.Model{Change: by}
 	if x.matchesIndexes() {
 		model.Source, t.Unmatched = x.source, x.nextVersion()
@@ -198,7 +209,7 @@ func (x *txn) createCollection(t *table, by *ddl.Change) error {
 	if err := x.discover(t); err != nil || t.Exists {
 		return err
 	}
-	t.shape = shape{Documents: true}
+	t.shape = shape{Documents: true, Filled: t.Filled}
 	return x.create(t, by)
 }
 
@@ -264,7 +275,7 @@ func (x *txn) rename(from, to *table) error {
 		to.Reload = x.nextVersion()
 	}
 	to.shape, from.shape, from.Unmatched = from.shape, shape{}, 0
-	to.Fence = later(to.Fence, from.Fence)
+	to.Fence, to.WasFilled = later(to.Fence, from.Fence), to.WasFilled || to.Filled
 	if !slices.Contains(from.Successors, to.Name) {
 		from.Successors = newest(append(from.Successors, to.Name))
 	}

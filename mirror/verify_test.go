@@ -196,6 +196,18 @@ func TestRepairDoesNotReviveARowThatIsDeletedMeanwhile(t *testing.T) {
 	r.expectEqual()
 }
 
+func TestRepairRefusesADatabaseThatIsNoCopy(t *testing.T) {
+	r := newRig(t, 1)
+	r.create("t", "qty int")
+	r.put("t", row{"id": 1})
+	r.copy.exec(t, `CREATE TABLE unrelated (id)`)
+	_, err := mirror.Verify(t.Context(), mirror.Check{Source: r.database, Copy: r.copy.target, Tables: []string{"t"}, Repair: true},
+		func(mirror.Difference) error { return nil })
+	if tables := r.copy.query(t, "SELECT name FROM sqlite_schema"); err == nil || !strings.Contains(err.Error(), "no mirror") || len(tables) != 1 {
+		t.Fatalf("got %v, and the tables %q", err, tables)
+	}
+}
+
 func TestVerifyRefusesAGroupThatIsNotTheMirrors(t *testing.T) {
 	r := loaded(t, 1)
 	r.config.Group = "mistyped"

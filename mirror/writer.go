@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -30,8 +31,9 @@ type writer struct {
 	// The rest is zero in a repair.
 	claim *target.Claim
 	group string
-	// lane names the events that this partition's are in order with.
-	lane string
+	// lane names this partition. With aligned, its DDL is in order with the rows of all its topic's.
+	lane    string
+	aligned bool
 	// hasDDL reports whether the stream announces changes of columns.
 	hasDDL bool
 	// hasDocuments reports a stream of MongoDB's own change events.
@@ -42,6 +44,11 @@ func (w *writer) repairs() bool { return w.claim == nil }
 
 // announces reports whether a DDL comes for each change of a table's columns. PostgreSQL's log has none.
 func (w *writer) announces(t *table) bool { return w.hasDDL && !t.isPostgres() }
+
+// isInOrder reports whether this partition's DDL is in order with a lane's events.
+func (w *writer) isInOrder(lane string) bool {
+	return lane == w.lane || w.aligned && path.Dir(lane) == path.Dir(w.lane) // a lane is topic/partition
+}
 
 func (w *writer) isDone(e *codec.Event) bool {
 	return len(w.options.Done) > 0 && slices.Contains(w.options.Done, e.Pos.String())

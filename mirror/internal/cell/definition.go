@@ -66,7 +66,6 @@ func Preserves(from target.Type, c ddl.Column) bool {
 // Default returns the cell that MySQL gives the existing rows of an added column. It reports false if the statement does not settle that.
 func Default(c ddl.Column) (cell []byte, known bool) {
 	d, t := parseDeclaration(c.Type), Defined(c)
-	isNumber := t.Class == target.Bool || t.Class == target.Int || t.Class == target.Float || t.Class == target.Decimal
 	switch {
 	case c.Generated != "", c.AutoIncrement, d.base == "serial":
 		return nil, false
@@ -76,7 +75,7 @@ func Default(c ddl.Column) (cell []byte, known bool) {
 		return nil, d.base != "timestamp"
 	case d.is("year", "binary"), c.Default == "" && d.base == "enum", t.Class == target.Float && d.scale > 0: // each changes what is written
 		return nil, false
-	case c.Default == "" && isNumber:
+	case c.Default == "" && IsNumber(t):
 		return []byte("0"), true
 	case c.Default == "":
 		return []byte{}, t.Class == target.Text || t.Class == target.Bytes
@@ -84,7 +83,7 @@ func Default(c ddl.Column) (cell []byte, known bool) {
 	text, quoted := unquote(c.Default)
 	var v codec.Value
 	switch {
-	case isNumber && (d.base != "bit" || !quoted):
+	case IsNumber(t) && (d.base != "bit" || !quoted):
 		v = numberLiteral(text, t)
 	case !quoted:
 	case d.is("enum", "set") && !strings.Contains(c.Type, c.Default): // the server respells it as its labels are

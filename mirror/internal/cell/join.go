@@ -57,9 +57,21 @@ func wholeDigits(t target.Type) int {
 	return map[int]int{16: 5, 32: 10, 64: 19}[t.Size]
 }
 
-// Rounds reports that a column which goes from one type to the other has lost digits after the point.
+// IsNumber reports a type of numbers.
+func IsNumber(t target.Type) bool { return numberRank[t.Class] > 0 }
+
+// Rounds reports that a column which goes from one type to the other may lose digits after the point.
 func Rounds(from, to target.Type) bool {
-	return from.Class == target.Decimal && from.Scale > to.Scale && (to.Class == target.Int || to.Class == target.Decimal && to.Size > 0)
+	isUnlimited := func(t target.Type) bool { return t.Class == target.Decimal && t.Size == 0 }
+	switch {
+	case !IsNumber(from) || !IsNumber(to):
+		return from.Class == to.Class && from.Scale > to.Scale
+	case isUnlimited(to):
+		return false
+	case to.Class == target.Float:
+		return from.Class == target.Float && from.Size > to.Size || from.Class == target.Decimal
+	}
+	return from.Class == target.Float || isUnlimited(from) || from.Scale > to.Scale
 }
 
 // Of returns a type that holds a value which is not NULL, with room for others like it.
