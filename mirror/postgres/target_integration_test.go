@@ -179,7 +179,7 @@ func testWidenings(r *targetRig) {
 func testUsersTable(r *targetRig) {
 	r.run(`CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN temper AS mood;
 		CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, m temper, tags text[] CONSTRAINT few CHECK (cardinality(tags) < 3),
-			body text NOT NULL, PRIMARY KEY (id, m)) PARTITION BY HASH (id);
+			body text NOT NULL DEFAULT 'none', PRIMARY KEY (id, m)) PARTITION BY HASH (id);
 		CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 		CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)`)
 	t := r.describe("t")
@@ -187,7 +187,7 @@ func testUsersTable(r *targetRig) {
 	withoutBody := &target.Table{Name: t.Name, Columns: t.Columns[:3], Key: t.Key}
 	check(r, r.write(withoutBody, target.Changes{Deletes: []target.Row{cells("9", "sad")}, Upserts: []target.Row{cells("7", "glad", "{a,b}")}}))
 	r.expectRows(t, "7|sad|{}|y,7|glad|{a,b}|x")
-	expectTargetError(r, r.write(withoutBody, target.Changes{Upserts: []target.Row{cells("8", "sad", "{"+secret+"}")}}), target.ErrRefused, `would be NULL: "body"`)
+	expectTargetError(r, r.write(t, target.Changes{Upserts: []target.Row{append(cells("8", "sad", "{"+secret+"}"), nil)}}), target.ErrRefused, `would be NULL: "body"`)
 	expectTargetError(r, r.write(t, target.Changes{Upserts: []target.Row{cells("8", "sad", "{a,b,c}", secret)}}), target.ErrRefused, `constraint: "few"`)
 }
 

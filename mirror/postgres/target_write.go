@@ -69,23 +69,16 @@ func (tx *targetTx) deleteAndUpsert(ctx context.Context, t *copyTable, deletes, 
 	return tx.run(ctx, steps...)
 }
 
-// upsertSQL updates first, and inserts the rest. ON CONFLICT alone would check each row as if it were new, and
-// so refuse one that leaves out a NOT NULL column. It is still needed for a row that another partition adds meanwhile.
 func (t *copyTable) upsertSQL() string {
 	values := slices.DeleteFunc(slices.Clone(t.columns), func(c copyColumn) bool {
 		return slices.ContainsFunc(t.key, func(k copyColumn) bool { return k.Name == c.Name })
 	})
-	update := fmt.Sprintf("SELECT %s FROM g, %s t WHERE %s", t.key.names("g."), t.name, t.sameKey())
 	onConflict := "DO NOTHING"
 	if len(values) > 0 {
-		update = fmt.Sprintf("UPDATE %s t SET (%s) = ROW(%s) FROM g WHERE %s RETURNING %s", t.name, values.names(""), values.names("g."), t.sameKey(), t.key.names("g."))
 		onConflict = fmt.Sprintf("DO UPDATE SET (%s) = ROW(%s)", values.names(""), values.names("excluded."))
 	}
-	return fmt.Sprintf(`WITH g AS (%s), found AS (%s)
-		INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT * FROM g
-		WHERE ((%s) IN (SELECT * FROM found)) IS NOT TRUE -- NOT IN would drop a row with a NULL in its key
-		ON CONFLICT (%[5]s) %s`,
-		t.columns.given(), update, t.name, t.columns.names(""), t.key.names(""), onConflict)
+	return fmt.Sprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE %s ON CONFLICT (%s) %s",
+		t.name, t.columns.names(""), t.columns.given(), t.key.names(""), onConflict)
 }
 
 // copyIn adds the rows. It reports false, and adds none, if they break a constraint, as they do if one exists.
