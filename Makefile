@@ -10,11 +10,13 @@ LINTER := $(MILEPOST_CACHE)/golangci-lint-2.15.0/golangci-lint
 FUZZTIME ?= 5m
 BENCH ?= .
 HISTORIES ?= 1000000
+TRIAL ?=
+SEED ?= 1
 
 # $(call each-module,COMMAND) runs the command in each module, and stops at a failure.
 each-module = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 
-.PHONY: test race lint vet tidy api deps vuln integration simulate fuzz bench
+.PHONY: test race lint vet tidy api deps vuln integration trials simulate fuzz bench
 
 test:
 	$(call each-module,go test ./...)
@@ -46,6 +48,10 @@ vuln:
 integration:
 	scripts/install-servers.sh kafka kafka26 debezium debezium_mysql canal mongodb mongodb_connector mysql postgres promtool
 	$(call each-module,go test -tags integration -p 1 -run '^TestIntegration' ./...)
+
+trials:
+	scripts/install-servers.sh kafka debezium debezium_mysql mongodb mysql postgres
+	go test -v -count 1 -tags integration -timeout 0 -run '^TestLong.*$(TRIAL)' ./internal/realproducers -trial.seed $(SEED)
 
 simulate:
 	go test ./consumer/internal/sim -v -run 'TestHistories$$' -timeout 0 -histories $(HISTORIES)

@@ -23,31 +23,49 @@ import (
 	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 )
 
-var (
-	loadSeed    = flag.Uint64("load.seed", 1, "seed of the load tests")
-	loadHandler = flag.String("load.handler", "", "Batches, ByKey or Stored, in place of each load test's own")
-)
+var loadHandler = flag.String("load.handler", "", "Batches, ByKey or Stored, in place of each load test's own")
 
 const (
 	loadPartitions          = 3
 	firstTable, secondTable = "orders", "customers"
-	firstRows, secondRows   = 100_000, 20_000
 )
 
-func TestIntegrationLoadMongoDB(t *testing.T) {
-	uri := testenv.Mongo(t)
-	db := &mongoShop{t: t, db: mongotest.Connect(t, uri).Database("shop")}
-	testLoads(t, db, memberSettings{Database: "mongodb", URL: uri, Handler: "Batches"})
+// loadSize is how much a load test does.
+type loadSize struct {
+	firstRows, secondRows, rate int
+	// The loading member is killed each time that it has loaded so many rows: after a purge, and otherwise.
+	purgeKillEvery, killEvery int
+	leastKills                int // during the first load
+	purged, backlog           int // statements
 }
 
-func TestIntegrationLoadMySQL(t *testing.T) {
+var (
+	fullLoad  = loadSize{firstRows: 100_000, secondRows: 20_000, rate: 20_000, purgeKillEvery: 40_000, killEvery: 7000, leastKills: 10, purged: 2000, backlog: 5000}
+	shortLoad = loadSize{firstRows: 6000, secondRows: 1000, rate: 3000, purgeKillEvery: 10_000, killEvery: 3800, leastKills: 1, purged: 300, backlog: 500}
+)
+
+func TestIntegrationLoadMongoDB(t *testing.T)  { loadMongoDB(t, shortLoad) }
+func TestIntegrationLoadMySQL(t *testing.T)    { loadMySQL(t, shortLoad) }
+func TestIntegrationLoadPostgres(t *testing.T) { loadPostgres(t, shortLoad) }
+
+func TestLongLoadMongoDB(t *testing.T)  { loadMongoDB(t, fullLoad) }
+func TestLongLoadMySQL(t *testing.T)    { loadMySQL(t, fullLoad) }
+func TestLongLoadPostgres(t *testing.T) { loadPostgres(t, fullLoad) }
+
+func loadMongoDB(t *testing.T, size loadSize) {
+	uri := testenv.Mongo(t)
+	db := &mongoShop{t: t, db: mongotest.Connect(t, uri).Database("shop")}
+	testLoads(t, db, size, memberSettings{Database: "mongodb", URL: uri, Handler: "Batches"})
+}
+
+func loadMySQL(t *testing.T, size loadSize) {
 	addr, conn := startMySQL(t)
 	db := &sqlShop{t: t, db: conn, debezium: testenv.DebeziumMySQL, server: addr, heading: mysqlHeading}
 	db.createTables()
-	testLoads(t, db, memberSettings{Database: "mysql", URL: "mysql://root@" + addr + "/shop", Handler: "ByKey"})
+	testLoads(t, db, size, memberSettings{Database: "mysql", URL: "mysql://root@" + addr + "/shop", Handler: "ByKey"})
 }
 
-func TestIntegrationLoadPostgres(t *testing.T) {
+func loadPostgres(t *testing.T, size loadSize) {
 	dsn := testenv.Postgres(t)
 	conn, err := sql.Open("pgx", dsn)
 	check(t, err)
@@ -55,13 +73,14 @@ func TestIntegrationLoadPostgres(t *testing.T) {
 	db := &sqlShop{t: t, db: conn, debezium: testenv.DebeziumPostgres, server: dsn, heading: "Debezium on PostgreSQL"}
 	db.createTables()
 	db.exec("ALTER TABLE shop.%s ALTER note SET STORAGE EXTERNAL", firstTable)
-	testLoads(t, db, memberSettings{Database: "postgres", URL: dsn, Handler: "Stored"})
+	testLoads(t, db, size, memberSettings{Database: "postgres", URL: dsn, Handler: "Stored"})
 }
 
 // loadRun is two consumer processes that keep a copy of a database.
 type loadRun struct {
 	t             *testing.T
 	db            shopDatabase
+	size          loadSize
 	broker        testkafka.Broker
 	first, second *shopWorkload
 	copy          *journalCopy
@@ -70,15 +89,15 @@ type loadRun struct {
 	random        *rand.Rand
 }
 
-func testLoads(t *testing.T, db shopDatabase, settings memberSettings) {
+func testLoads(t *testing.T, db shopDatabase, size loadSize, settings memberSettings) {
 	r := &loadRun{
-		t: t, db: db, broker: testkafka.Kafka(t, testkafka.Options{}), settings: settings,
-		first:  newShopWorkload(db, firstTable, firstRows, *loadSeed),
-		second: newShopWorkload(db, secondTable, secondRows, *loadSeed),
+		t: t, db: db, size: size, broker: testkafka.Kafka(t, testkafka.Options{}), settings: settings,
+		first:  newShopWorkload(db, firstTable, size.firstRows, *trialSeed),
+		second: newShopWorkload(db, secondTable, size.secondRows, *trialSeed),
 		copy:   newJournalCopy(t, firstTable, secondTable),
-		random: rand.New(rand.NewPCG(*loadSeed, 0)),
+		random: rand.New(rand.NewPCG(*trialSeed, 0)),
 	}
-	r.settings.Broker, r.settings.Journal = r.broker.Addrs()[0], r.copy.file.Name()
+	r.settings.Broker, r.settings.Journal, r.settings.LoadRate = r.broker.Addrs()[0], r.copy.file.Name(), size.rate
 	if *loadHandler != "" {
 		r.settings.Handler = *loadHandler
 	}
@@ -91,9 +110,9 @@ func testLoads(t *testing.T, db shopDatabase, settings memberSettings) {
 // firstLoad starts the members and the workload while Debezium is still starting.
 func (r *loadRun) firstLoad() {
 	r.start(firstTable)
-	kills := r.loadThroughKills(firstTable, 7000, func() { r.first.run(20) })
+	kills := r.loadThroughKills(firstTable, r.size.killEvery, func() { r.first.run(20) })
 	got := r.requireEqual("the first load", r.first)
-	if kills < 10 {
+	if kills < r.size.leastKills {
 		r.t.Errorf("only %d kills hit the member that was loading", kills)
 	}
 	if got.lookedUp == 0 && r.settings.Database != "mysql" { // whose rows are all whole
@@ -104,7 +123,7 @@ func (r *loadRun) firstLoad() {
 // reloadAfterPurge leaves the log empty and the database idle, so that only the load can mend the copy.
 func (r *loadRun) reloadAfterPurge() {
 	r.killAll()
-	r.first.run(2000)
+	r.first.run(r.size.purged)
 	r.awaitProducer(r.first)
 	topic := r.db.topic(firstTable)
 	ends, err := kadm.NewClient(r.broker.Client()).ListEndOffsets(r.t.Context(), topic)
@@ -112,7 +131,7 @@ func (r *loadRun) reloadAfterPurge() {
 	ends.Each(func(end kadm.ListedOffset) { testkafka.DeleteRecords(r.t, r.broker, topic, end.Partition, end.Offset) })
 
 	r.start(firstTable)
-	r.loadThroughKills(firstTable, 40_000, func() {})
+	r.loadThroughKills(firstTable, r.size.purgeKillEvery, func() {})
 	if got := r.requireEqual("the load after a purge", r.first); got.swept == 0 {
 		r.t.Error("the purge hid no delete")
 	}
@@ -125,12 +144,12 @@ func (r *loadRun) addTableWhileBehind() {
 	r.copy.follow(r.t)
 	r.copy.resetTallies()
 	r.first.changes = 0
-	r.first.run(5000)
-	r.second.run(500)
+	r.first.run(r.size.backlog)
+	r.second.run(r.size.backlog / 10)
 	r.awaitProducer(r.first)
 
 	r.start(firstTable, secondTable)
-	r.loadThroughKills(secondTable, 7000, func() { r.first.run(10); r.second.run(10) })
+	r.loadThroughKills(secondTable, r.size.killEvery, func() { r.first.run(10); r.second.run(10) })
 	r.requireEqual("the added table", r.second)
 	if got := r.requireEqual("the first table meanwhile", r.first); len(got.loaded) > 0 || len(got.changes) != r.first.changes {
 		r.t.Errorf("the first table got %d loaded rows and %d of its %d changes", len(got.loaded), len(got.changes), r.first.changes)

@@ -29,6 +29,7 @@ type memberSettings struct {
 	Handler        string // Batches, ByKey or Stored
 	Journal        string // the file that is the copy
 	Member         int
+	LoadRate       int
 }
 
 // TestLoadMember is a consumer process that keeps a copy, as docs/loading.md tells a handler to.
@@ -39,7 +40,7 @@ func TestLoadMember(t *testing.T) {
 	cfg := consumer.Config{
 		Brokers: []string{s.Broker}, Topics: s.Topics, Group: "copy", Tables: s.Tables, ReloadOnLoss: true,
 		Format: debezium.JSON(), CheckpointEvery: 300 * time.Millisecond,
-		SessionTimeout: 2 * time.Second, BatchEvents: 100, LoadRate: 20_000, // so that a kill finds the load under way
+		SessionTimeout: 2 * time.Second, BatchEvents: 100, LoadRate: s.LoadRate, // so that a kill finds the load under way
 	}
 	var err error
 	switch s.Database {

@@ -18,6 +18,7 @@ type shopWorkload struct {
 	serial  int64  // the last value given to a row's n
 	changes int    // as the stream counts them: a change of key is two
 	marks   int64
+	spared  []int64 // ids that it leaves alone
 }
 
 // newShopWorkload fills the table. Its rows get the even ids, so that new ones land on both sides of a scan.
@@ -52,10 +53,18 @@ func (w *shopWorkload) pick() int64 {
 	return int64(w.random.IntN(len(w.exists)))
 }
 
+func (w *shopWorkload) pickUnspared() int64 {
+	for {
+		if id := w.pick(); !slices.Contains(w.spared, id) {
+			return id
+		}
+	}
+}
+
 func (w *shopWorkload) run(statements int) {
 	for range statements {
 		w.changes++
-		switch id, other, choice := w.pick(), w.pick(), w.random.IntN(10); {
+		switch id, other, choice := w.pickUnspared(), w.pickUnspared(), w.random.IntN(10); {
 		case !w.exists[id]:
 			w.db.insert(w.table, w.newRow(id))
 		case choice < 2:

@@ -12,7 +12,8 @@ import (
 
 // Dump describes a database as sorted lines of canonical Extended JSON: one for each
 // collection's options, each index and each document. Equal databases give equal lines.
-func Dump(tb testing.TB, db *mongo.Database) (lines []string) {
+// It leaves out the options of collections and indexes that are named in without.
+func Dump(tb testing.TB, db *mongo.Database, without ...string) (lines []string) {
 	tb.Helper()
 	ctx := tb.Context()
 	add := func(collection, what string, doc bson.Raw) {
@@ -27,9 +28,9 @@ func Dump(tb testing.TB, db *mongo.Database) (lines []string) {
 	}
 	for _, info := range all(db.ListCollections(ctx, bson.D{})) {
 		c := db.Collection(info.Lookup("name").StringValue())
-		add(c.Name(), "options", normalize(tb, info.Lookup("options").Document()))
+		add(c.Name(), "options", normalize(tb, info.Lookup("options").Document(), without))
 		for _, index := range all(c.Indexes().List(ctx)) {
-			add(c.Name(), "index", normalize(tb, index))
+			add(c.Name(), "index", normalize(tb, index, without))
 		}
 		for _, doc := range all(c.Find(ctx, bson.D{})) {
 			add(c.Name(), "document", doc)
@@ -41,12 +42,12 @@ func Dump(tb testing.TB, db *mongo.Database) (lines []string) {
 
 // normalize orders the top level of a collection's or an index's options, where order
 // means nothing. It leaves out the defaults that collMod spells out and create does not.
-func normalize(tb testing.TB, raw bson.Raw) bson.Raw {
+func normalize(tb testing.TB, raw bson.Raw, without []string) bson.Raw {
 	tb.Helper()
 	var doc bson.D
 	check(tb, bson.Unmarshal(raw, &doc))
 	doc = slices.DeleteFunc(doc, func(e bson.E) bool {
-		return e.Key == "validationAction" && e.Value == "error" || e.Key == "validationLevel" && e.Value == "strict"
+		return slices.Contains(without, e.Key) || e.Key == "validationAction" && e.Value == "error" || e.Key == "validationLevel" && e.Value == "strict"
 	})
 	slices.SortFunc(doc, func(a, b bson.E) int { return strings.Compare(a.Key, b.Key) })
 	sorted, err := bson.Marshal(doc)

@@ -105,6 +105,12 @@ func (r *Relay) Copy(tb testing.TB) []Relayed {
 	return relayed
 }
 
+// Withhold drops every change made so far that [Relay.Copy] has not written, and returns how many there were.
+func (r *Relay) Withhold(tb testing.TB) int {
+	tb.Helper()
+	return len(r.changes(tb))
+}
+
 func (r *Relay) partition(change bson.Raw) int32 {
 	collection, _ := change.Lookup("ns", "coll").StringValueOK()
 	key := []byte(collection)

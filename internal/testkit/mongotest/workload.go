@@ -62,6 +62,20 @@ func (w *Workload) Run(tb testing.TB, steps int) {
 	}
 }
 
+// ChangeSchema makes the next of the schema changes that [WorkloadOptions.DDL] lists.
+func (w *Workload) ChangeSchema(tb testing.TB) {
+	tb.Helper()
+	check(tb, w.changeSchema(tb.Context(), pick(w.values, w.collections...)))
+}
+
+// Collections returns the names of the workload's present collections.
+func (w *Workload) Collections() (names []string) {
+	for _, c := range w.collections {
+		names = append(names, c.name)
+	}
+	return names
+}
+
 func (w *Workload) next(prefix string) string {
 	w.serial++
 	return prefix + strconv.Itoa(w.serial)

@@ -141,13 +141,32 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
+// Exited reports whether the process has ended, and with which code. That is -1 if a signal ended it.
+func (p *Process) Exited() (code int, exited bool) {
+	select {
+	case <-p.done:
+	default:
+		return 0, false
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](p.err); ok {
+		code = exit.ExitCode()
+	}
+	return code, true
+}
+
 // Output returns the last few kilobytes that the process printed.
 func (p *Process) Output() string {
+	out := p.WholeOutput()
+	return out[max(0, len(out)-8<<10):]
+}
+
+// WholeOutput returns all that the process has printed, to standard output and standard error.
+func (p *Process) WholeOutput() string {
 	out, err := os.ReadFile(p.log)
 	if err != nil {
 		return err.Error()
 	}
-	return string(out[max(0, len(out)-8<<10):])
+	return string(out)
 }
 
 func (p *Process) explain(err error) error {

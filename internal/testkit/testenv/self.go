@@ -58,11 +58,18 @@ func Root() (string, error) {
 // that starts it. Its processes end with the test.
 func Build(tb testing.TB) func(args ...string) *Process {
 	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "program")
-	if out, err := exec.CommandContext(tb.Context(), "go", "build", "-o", path, ".").CombinedOutput(); err != nil {
+	path := Compile(tb, ".")
+	return func(args ...string) *Process { return start(tb, path, args) }
+}
+
+// Compile builds the program in a folder, and returns its file, which lasts until the test ends.
+func Compile(tb testing.TB, dir string) (path string) {
+	tb.Helper()
+	path = filepath.Join(tb.TempDir(), "program")
+	if out, err := exec.CommandContext(tb.Context(), "go", "build", "-o", path, dir).CombinedOutput(); err != nil {
 		tb.Fatalf("%v: %s", err, out)
 	}
-	return func(args ...string) *Process { return start(tb, path, args) }
+	return path
 }
 
 // start fails the test if the process fails by itself.
@@ -80,9 +87,14 @@ func start(tb testing.TB, path string, args []string) *Process {
 
 // Pause freezes the process for a while.
 func (p *Process) Pause(d time.Duration) {
-	_ = p.os.Signal(syscall.SIGSTOP) // these fail only if it has exited
+	defer p.Freeze()()
 	time.Sleep(d)
-	_ = p.os.Signal(syscall.SIGCONT)
+}
+
+// Freeze halts the process until thaw is called. It can be killed meanwhile.
+func (p *Process) Freeze() (thaw func()) {
+	_ = p.os.Signal(syscall.SIGSTOP) // these fail only if it has exited
+	return func() { _ = p.os.Signal(syscall.SIGCONT) }
 }
 
 // Until waits for a condition that the process is to bring about.
