@@ -95,8 +95,9 @@ type table struct {
 	Unmatched int64 `json:"unmatched,omitempty"`
 	// Load is the id of the last load to have begun.
 	Load int64 `json:"load,omitempty"`
-	// Done is the position of the last change that was made by hand.
-	Done string `json:"done,omitempty"`
+	// Done is the position of the last change that was made by hand. A row from up to DoneAt may lack columns.
+	Done   string    `json:"done,omitempty"`
+	DoneAt time.Time `json:"doneAt,omitzero"`
 }
 
 // shape is the part of an entry that a rename takes along, and that a drop ends.
@@ -119,18 +120,30 @@ type column struct {
 	target.Column
 	// Declared is the type that the source last gave it. The copy's may be wider.
 	Declared target.Type `json:"declared,omitzero"`
+	// Sightings are the types that its stored values may have been written under.
+	Sightings []*sighting `json:"sightings,omitempty"`
 	// Redefined is the change that last gave it another type, or with no DDL the first row to show one.
 	Redefined *applied `json:"redefined,omitempty"`
 	// Blank reports that it holds only NULL, under a type that no row has confirmed.
 	Blank bool `json:"blank,omitempty"`
 	// Ignored reports that it was found in the target, and that no row has had it. It is left alone.
-	Ignored bool `json:"ignored,omitempty"`
+	// Bypassed reports that rows have been written without it since, so that it is new to the source if one has it.
+	Ignored  bool `json:"ignored,omitempty"`
+	Bypassed bool `json:"bypassed,omitempty"`
 
 	// The rest says what becomes of a row that lacks the column. With Fill, it is older than the
 	// column and has that cell. With Optional, someone has consented to leave the column as it is.
 	Fill     *fill  `json:"fill,omitempty"`
 	Optional bool   `json:"optional,omitempty"`
 	Doubt    *doubt `json:"doubt,omitempty"`
+}
+
+// sighting is a type that rows have declared for a column. A later change of the column's type has to preserve
+// its values. An earlier one need not: partitions and loads may run ahead of the DDL.
+type sighting struct {
+	Type  target.Type `json:"type"`
+	Text  string      `json:"text,omitempty"` // as the rows spell it
+	Since time.Time   `json:"since,omitzero"` // the oldest such row's time
 }
 
 type fill struct {

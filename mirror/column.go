@@ -64,23 +64,25 @@ func (x *txn) retype(t *table, c *column, to target.Type, keep bool) error {
 	return nil
 }
 
+func (x *txn) doubt(col *column, at codec.Position) (keyList, error) {
+	nulls, err := x.newList()
+	col.Doubt = &doubt{Position: at, Nulls: nulls}
+	return nulls, err
+}
+
 // doubtColumn acts on a column that some rows have and others lack. The problem has a verb for its name.
 func (x *txn) doubtColumn(c change, col *column, problem string) error {
 	t := c.table
 	switch {
-	case x.isDone(c.Event):
-		col.Optional = true
-		return nil
-	case c.beginsLoad, t.Reload != 0 && x.source != nil:
+	case x.isDone(c.Event), c.beginsLoad, t.Reload != 0 && x.source != nil:
 		return nil
 	case !x.announces(t):
 		return x.reload(t, c.Event, fmt.Sprintf(problem, col.Name))
 	}
-	nulls, err := x.newList()
+	nulls, err := x.doubt(col, c.Pos)
 	if err != nil {
 		return err
 	}
-	col.Doubt = &doubt{Position: c.Pos, Nulls: nulls}
 	if slices.ContainsFunc(c.After.Columns(), func(own codec.Column) bool { return own.Name == col.Name }) { // it is new, so no stored row came with it
 		return nil
 	}

@@ -83,7 +83,9 @@ func (x *txn) changeSchema(e *codec.Event, fits bool) error {
 	case !fits:
 		err = d.reloadAll(otherOptions)
 	default:
-		err = d.apply()
+		if err = d.forEach(func(t *table) error { return x.mendShape(t, e) }); err == nil {
+			err = d.apply()
+		}
 	}
 	if err == nil && !isCopy && !d.resent && !changesCollection(d.Change) {
 		for _, t := range d.tables {
@@ -106,7 +108,7 @@ func (d *schemaChange) findTables() error {
 	for _, name := range d.Names() {
 		mayBe := func(part, whole string) bool { return part == "" || strings.EqualFold(part, whole) }
 		names := d.known(func(t *table) bool {
-			return t.Group == d.group && (t.Exists || name.Table == "") &&
+			return (t.Group == d.group || t.Group == "") && (t.Exists || name.Table == "") &&
 				mayBe(name.Database, t.Name.Database) && mayBe(name.Schema, t.Name.Schema) && mayBe(name.Table, t.Name.Table)
 		})
 		isExact := func(n codec.Name) bool { return n == name || name.Table == "" && n.Database == name.Database }
@@ -146,15 +148,16 @@ func (d *schemaChange) findTables() error {
 // matchCopy reports whether the change has been made already, as that of another shard or partition.
 func (d *schemaChange) matchCopy() (isCopy bool, err error) {
 	shard, crossed := d.event.Source.Shard, false
+	isPlaced := d.own.At != "" || d.event.Flags.Has(codec.Repeat) // or it may be the same statement, run again
 	for _, t := range d.tables {
-		if i := slices.IndexFunc(t.Recent, func(s *statement) bool { return s.Sum == d.own.Sum && s.At == d.own.At && s.At != "" }); i >= 0 {
+		if i := slices.IndexFunc(t.Recent, func(s *statement) bool { return s.Sum == d.own.Sum && s.At == d.own.At && isPlaced }); i >= 0 {
 			isCopy, d.resent = isCopy || t.Recent[i].Lane != d.lane, true
 		} else if i := slices.IndexFunc(t.Recent, func(s *statement) bool { return s.Sum == d.own.Sum && s.awaits(shard) }); i >= 0 {
 			s := t.Recent[i]
 			isCopy, crossed, s.Shards = true, crossed || slices.Contains(s.Crossed, shard), append(s.Shards, shard)
 		}
 	}
-	if d.resent = d.resent || d.event.Flags.Has(codec.Repeat); crossed {
+	if crossed {
 		err = d.reloadAll(fmt.Sprintf("a shard sent rows from before the change %s after another shard had made it", d.Kind))
 	}
 	return isCopy, err

@@ -15,7 +15,8 @@ import (
 
 // createTable creates a table ahead of its first row, if the statement says enough.
 func (d *schemaChange) createTable(t *table) error {
-	if t == nil || t.Exists || d.sql() == nil {
+	// A server that ignores letter case logs the statement as it was typed, and its rows in lower case.
+	if t == nil || t.Exists || d.sql() == nil || t.Name.String() != strings.ToLower(t.Name.String()) {
 		return nil
 	}
 	if err := d.discover(t); err != nil || t.Exists {
@@ -49,7 +50,7 @@ func (d *schemaChange) alterTable(t *table) error {
 	if a.problem != "" {
 		return d.reload(t, d.event, a.problem)
 	}
-	if len(d.own.Columns) == 0 {
+	if len(d.own.Columns) == 0 || d.resent {
 		return nil
 	}
 	_, err := d.checkOrder()
@@ -101,11 +102,8 @@ func (a *alteration) dropOrRename(c ddl.ColumnChange) error {
 		return nil
 	}
 	have := t.columnInDDL(c.Name)
-	if a.own.Columns == nil {
-		a.own.Columns = map[string]string{}
-	}
 	if have == nil {
-		if a.own.Columns[c.Name] = name; name != "" && !c.Conditional {
+		if name != "" && !c.Conditional && !a.resent {
 			a.note("the copy has no column %q to rename", c.Name)
 		}
 		return nil
@@ -154,9 +152,9 @@ func (a *alteration) redefine(c ddl.ColumnChange) error {
 	if c.Op != ddl.RedefineColumn && c.Op != ddl.SetType || have == nil || a.resent {
 		return nil
 	}
-	defined, from := cell.Defined(c.Column), have.Declared
-	if from.Class == "" {
-		from = have.Type
+	defined := cell.Defined(c.Column)
+	spoils := func(s *sighting) bool {
+		return (!s.Since.After(a.event.Source.Time) || a.event.Source.Time.IsZero()) && !cell.Preserves(s.Type, s.Text, c.Column)
 	}
 	joined, joins := cell.Join(have.Type, defined)
 	switch have.Redefined = a.newApplied(a.event); {
@@ -164,7 +162,7 @@ func (a *alteration) redefine(c ddl.ColumnChange) error {
 		fresh := newColumn(have.Name, defined)
 		have.Declared = fresh.Declared
 		return a.retype(a.table, have, fresh.Type, false)
-	case !joins || !cell.Preserves(from, c.Column):
+	case !joins, c.Column.Generated != "", slices.ContainsFunc(have.Sightings, spoils), have.Ignored && spoils(&sighting{Type: have.Type}):
 		have.Fill = nil
 		if a.note("its column %q has a new type, under which the source may have changed its values", c.Name); !joins {
 			return nil
@@ -181,7 +179,15 @@ func (a *alteration) add(c ddl.ColumnChange) error {
 	}
 	value, known := cell.Default(c.Column)
 	have := t.columnInDDL(c.Name)
+	if have != nil && have.Ignored && !c.Conditional { // someone has added it in the target first, and no row has come with it
+		if _, err := a.doubt(have, a.event.Pos); err != nil {
+			return err
+		}
+		have.Ignored, have.Bypassed = false, false
+	}
 	switch {
+	case a.resent && slices.ContainsFunc(t.Recent, func(s *statement) bool { return s.Columns[c.Name] != "" }) && have == nil: // it has been renamed since
+		return nil
 	case have == nil:
 		if _, reused := a.own.Columns[c.Name]; reused { // a slower shard's rows could not be told from newer ones
 			a.own.Destroys = true
@@ -189,6 +195,9 @@ func (a *alteration) add(c ddl.ColumnChange) error {
 		have = newColumn(c.Name, cell.Defined(c.Column))
 		if have.Blank = !known || value == nil; known {
 			have.Fill = &fill{value}
+			if value != nil {
+				have.Sightings = []*sighting{{have.Type, c.Column.Type, a.event.Source.Time}}
+			}
 		} else {
 			a.note(unknownDefault, c.Name)
 		}

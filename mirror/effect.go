@@ -95,7 +95,7 @@ func (f *effect) key(c *change, key codec.Row) (target.Row, bool) {
 	}
 	values := make([]codec.Value, len(f.table.Key))
 	for name, v := range key.All() {
-		if at := slices.Index(f.table.Key, f.table.presentName(name, c.Source.Shard)); at >= 0 {
+		if at := slices.Index(f.table.Key, c.presentName(name)); at >= 0 {
 			values[at] = v
 		}
 	}

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -76,7 +77,7 @@ func (f *effect) row(c *change, base target.Row) (row target.Row, nulls []*colum
 			}
 		case p.at[i] < 0 && col.Fill != nil:
 			row[i] = col.Fill.Cell
-		case p.at[i] < 0 && !col.Optional: // its DDL will fill it
+		case p.at[i] < 0 && col.Doubt != nil: // its DDL will fill it
 		case base != nil && p.at[i] >= 0 && base[i] == nil && col.Doubt != nil:
 			return nil, nil, f.x.undecided(c, col)
 		case base != nil:
@@ -125,10 +126,8 @@ func (f *effect) misfit(c *change, col *column, v codec.Value) error {
 	if err := x.retype(f.table, col, joined, !col.Blank); err != nil {
 		return err
 	}
-	if col.Blank = false; joined.Scale > col.Declared.Scale && joined.Class == col.Declared.Class && joined.Class != target.Decimal {
-		col.Declared.Scale = joined.Scale // the rows do not declare a time's fraction
-	}
-	return errAgain
+	col.Blank = false
+	return cmp.Or(x.sight(*c, col, own, ""), errAgain) // the rows may not declare a type, or a time's fraction
 }
 
 // undecided refuses a partial row that leaves a doubted column NULL, which may or may not stand for its default.

@@ -174,7 +174,7 @@ func (h *history) changeSchema() {
 	case n == 2:
 		h.add(name, fresh+" varchar(8) DEFAULT 'o''k'", "o'k")
 	case n <= 4:
-		if wider := map[string]string{"int": "bigint", "varchar(8)": "varchar(20)", "decimal(6,2)": "decimal(12,4)"}[column.Type]; wider != "" {
+		if wider := map[string]string{"int": "bigint", "varchar(8)": "varchar(20)", "varchar(20)": "text", "decimal(6,2)": "decimal(8,3)", "decimal(8,3)": "decimal(12,4)"}[column.Type]; wider != "" {
 			h.redefine(name, column.Name, column.Name+" "+wider, nil)
 		}
 	case n == 5:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/mirror/internal/cell"
@@ -36,8 +37,16 @@ func (x *txn) fit(c change) error {
 		}
 	}
 	for _, declared := range p.layout {
-		if err := x.confirm(c, t.column(declared.Name), cell.Declared(declared, t.isPostgres())); err != nil {
+		if err := x.confirm(c, t.column(declared.Name), declared); err != nil {
 			return err
+		}
+	}
+	for _, have := range t.Columns {
+		if have.Ignored && !have.Bypassed && t.Done == "" {
+			if err := x.mayAlter(); err != nil {
+				return err
+			}
+			have.Bypassed = true
 		}
 	}
 	x.plan(c).settled = true
@@ -57,7 +66,10 @@ func (x *txn) createFor(c change) error {
 		return err
 	}
 	announced := t.Columns
-	t.Columns, t.Key = nil, t.keyNames(c.Key, "")
+	t.Columns, t.Key = nil, nil
+	for _, own := range c.Key.Columns() {
+		t.Key = append(t.Key, own.Name)
+	}
 	for _, declared := range c.After.Columns() {
 		col := newColumn(declared.Name, cell.Declared(declared, t.isPostgres()))
 		if v := c.After.Get(col.Name); col.Blank && v.Kind() > codec.KindNull {
@@ -97,14 +109,21 @@ func (x *txn) reshape(c change, p *plan) error {
 	if p.otherKey || slices.ContainsFunc(p.changed, func(name string) bool { return t.inKey(t.column(name)) }) {
 		return x.recreate(c)
 	}
+	if _, err := x.isIntact(t); err != nil { // someone may have added the column in the target first
+		return err
+	}
 	for _, declared := range p.layout {
 		var err error
 		switch fresh := newColumn(declared.Name, cell.Declared(declared, t.isPostgres())); {
 		case slices.Contains(p.changed, declared.Name):
 			err = x.replaceType(c, t.column(declared.Name), fresh.Type)
 		case slices.Contains(p.added, declared.Name):
-			if err = x.addColumn(t, fresh); err == nil {
-				err = x.doubtColumn(c, fresh, "rows have come with the new column %q, and no DDL says what the older rows have in it")
+			if t.column(fresh.Name) == nil {
+				err = x.addColumn(t, fresh)
+			}
+			if err == nil {
+				t.column(fresh.Name).Ignored = false
+				err = x.doubtColumn(c, t.column(fresh.Name), "rows have come with the new column %q, and no DDL says what the older rows have in it")
 			}
 		}
 		if err != nil {
@@ -119,7 +138,7 @@ func (x *txn) reshape(c change, p *plan) error {
 		case t.Created || x.options.Adopt:
 			err = x.dropColumn(t, have)
 		default:
-			have.Ignored = true
+			have.Ignored, have.Bypassed = true, true
 		}
 		if err != nil {
 			return err
@@ -172,12 +191,16 @@ func (x *txn) rewrite(c change, problem string) error {
 }
 
 // confirm makes a column hold the type that a row declares for it.
-func (x *txn) confirm(c change, have *column, declared target.Type) error {
+func (x *txn) confirm(c change, have *column, own codec.Column) error {
+	declared := cell.Declared(own, c.table.isPostgres())
+	if err := x.sight(c, have, declared, own.Type); err != nil {
+		return err
+	}
 	if declared.Class == "" && !have.Ignored {
 		return nil
 	}
 	joined, joins := cell.Join(have.Type, cmp.Or(declared, have.Type))
-	finer := cell.Rounds(declared, have.Declared)
+	finer := !x.announces(c.table) && cell.Rounds(declared, have.Declared)
 	if joins && joined == have.Type && !finer && !have.Blank && !have.Ignored {
 		return nil
 	}
@@ -191,9 +214,30 @@ func (x *txn) confirm(c change, have *column, declared target.Type) error {
 	if have.Declared.Class == "" || replaces || finer {
 		have.Declared = declared
 	}
-	if finer && !x.announces(c.table) {
+	if finer {
 		have.Redefined = x.newApplied(c.Event)
 	}
-	have.Blank, have.Ignored = false, false
+	have.Blank, have.Ignored, have.Bypassed = false, false, false
 	return x.retype(c.table, have, joined, !replaces)
+}
+
+// sight notes that a row has come with a column of that type.
+func (x *txn) sight(c change, have *column, declared target.Type, text string) error {
+	since := c.Source.Time
+	if have.Ignored { // the values that were there before are taken to be like it
+		since = time.Time{}
+	}
+	i := slices.IndexFunc(have.Sightings, func(s *sighting) bool { return s.Type == declared && s.Text == text })
+	if declared.Class == "" || i >= 0 && !since.Before(have.Sightings[i].Since) {
+		return nil
+	}
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	if i >= 0 {
+		have.Sightings[i].Since = since
+	} else {
+		have.Sightings = append(have.Sightings, &sighting{declared, text, since})
+	}
+	return nil
 }

@@ -91,7 +91,7 @@ func (x *txn) prepareLoad(t *table, e *codec.Event) error {
 		if err := x.endDoubt(c); err != nil {
 			return err
 		}
-		c.Optional = false
+		c.Optional, c.Sightings = false, nil
 	}
 	t.Vanished, t.Filled, t.WasFilled = false, true, true
 	switch c := (change{Event: e, table: t, cause: e, fromSource: true, beginsLoad: true}); {
@@ -124,6 +124,9 @@ func (s *store) endLoad(ctx context.Context, e *codec.Event, last lastStep) erro
 	if err := s.beginLoad(ctx, e); err != nil {
 		return err
 	}
+	if err := s.alter(ctx, withTable(e.Table, func(x *txn, t *table) error { return x.mendShape(t, e) })); err != nil {
+		return err
+	}
 	for more := true; more; {
 		if err := s.transact(ctx, withTable(e.Table, func(x *txn, t *table) (err error) {
 			more, err = x.sweep(t)
@@ -151,10 +154,24 @@ func (x *txn) sweep(t *table) (bool, error) {
 	if err != nil || len(keys) == 0 {
 		return false, err
 	}
-	if err := x.tx.Write(x.ctx, t.keys(), target.Changes{Deletes: keys}); err != nil {
+	// Under a collation, a listed key may find a row that the load has written with another spelling of it.
+	part, listed := t.keys(), map[string]bool{}
+	for _, key := range keys {
+		listed[identity(x.driver, part, key)] = true
+	}
+	var stale target.Changes
+	if err := x.tx.Get(x.ctx, part, keys, func(row target.Row) error {
+		if key := keyOf(part, row); listed[identity(x.driver, part, key)] {
+			stale.Deletes = append(stale.Deletes, cloneRow(key))
+		}
+		return nil
+	}); err != nil {
 		return false, err
 	}
-	return true, x.editList(t.Stale, t.keys(), nil, keys)
+	if err := x.tx.Write(x.ctx, part, stale); err != nil {
+		return false, err
+	}
+	return true, x.editList(t.Stale, part, nil, keys)
 }
 
 // shapeEmptyTable creates, reshapes or drops a table whose load had no row to go by.

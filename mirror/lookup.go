@@ -50,6 +50,7 @@ func (x *txn) lookUp(changes []change) ([]change, error) {
 				continue
 			}
 			e := &codec.Event{Op: codec.Update, Table: c.Table, Key: key, After: row, Pos: c.Pos, Source: c.Source}
+			e.Source.Time = later(e.Source.Time, x.readAt)
 			if row.IsZero() {
 				e.Op = codec.Delete
 			}
@@ -102,6 +103,7 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]c
 		if *room < 0 && x.maySplit {
 			return nil, errTooMuch
 		}
+		x.readAt = later(x.readAt, found.Time)
 		if err := x.noteRead(t, found.Time); err != nil {
 			return nil, err
 		}

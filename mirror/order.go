@@ -9,6 +9,7 @@ import (
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer/source"
+	"github.com/milepost-cdc/milepost/ddl"
 )
 
 // Partitions are in no order with each other, so a change such as a TRUNCATE may meet rows that are
@@ -57,9 +58,10 @@ func (x *txn) mayPrecede(e *codec.Event, a *applied) bool {
 
 // statement is a schema change that may come again: from each shard, in each partition, or in a resend.
 type statement struct {
-	Sum  uint32 `json:"sum"`          // of its text
-	At   string `json:"at,omitempty"` // its place in the source, if the producer sends one
-	Lane string `json:"lane"`
+	Sum  uint32    `json:"sum"`          // of its text
+	At   string    `json:"at,omitempty"` // its place in the source, if the producer sends one
+	Lane string    `json:"lane"`
+	Time time.Time `json:"time,omitzero"`
 	// Shards have sent it. Crossed have sent rows that it should have followed, and that it Destroys or moves.
 	Shards   []string `json:"shards,omitempty"`
 	Crossed  []string `json:"crossed,omitempty"`
@@ -70,11 +72,19 @@ type statement struct {
 
 func (x *txn) newStatement(e *codec.Event) *statement {
 	c := e.DDL
-	s := &statement{Sum: crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %q %s", c.Kind, c.Names(), c.SQL)), Lane: x.lane}
+	s := &statement{Sum: crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %q %s", c.Kind, c.Names(), c.SQL)), Lane: x.lane, Time: e.Source.Time, Columns: map[string]string{}}
 	if src := e.Source; src.Position != "" {
 		s.At = fmt.Sprint(src.Shard, " ", src.Position, " ", src.Time.Unix())
 	} else if src.Sequence != 0 {
 		s.At = fmt.Sprint(src.Shard, " ", src.Sequence)
+	}
+	for _, clause := range c.Columns {
+		renames := (clause.Op == ddl.RenameColumn || clause.Op == ddl.RedefineColumn) && clause.Column.Name != clause.Name
+		if renames {
+			s.Columns[clause.Name] = clause.Column.Name
+		} else if clause.Op == ddl.DropColumn {
+			s.Columns[clause.Name] = ""
+		}
 	}
 	if e.Source.Shard != "" {
 		s.Shards = []string{e.Source.Shard}
@@ -228,10 +238,13 @@ func (x *txn) takeAsDone(t *table, e *codec.Event) error {
 	if err := x.rediscover(t); err != nil {
 		return err
 	}
-	for _, c := range t.Columns {
-		c.Optional = true // other partitions may still have rows from the other side of the change
+	for _, c := range t.Columns { // other partitions may still have rows from the other side of the change
+		c.Optional = e.After.Columns() != nil && !slices.ContainsFunc(e.After.Columns(), func(own codec.Column) bool { return own.Name == c.Name })
 	}
-	t.Done, t.Applied, t.Moved = e.Pos.String(), nil, false
+	t.Done, t.DoneAt, t.Applied, t.Moved = e.Pos.String(), e.Source.Time.Add(clockSlack), nil, false
+	if e.Op == codec.DDL && e.DDL.Kind != ddl.AlterTable && !changesCollection(e.DDL) { // no older row may follow it
+		t.Applied = x.newApplied(e)
+	}
 	return nil
 }
 

@@ -40,28 +40,26 @@ func (x *txn) plan(c change) *plan {
 	t, e, fromSource := c.table, c.Event, c.fromSource
 	columns := e.After.Columns()
 	key := planKey{t, &columns[0], e.Source.Shard, fromSource}
-	if fromSource {
-		key.shard = ""
-	}
 	if p := x.plans[key]; p != nil {
 		return p
 	}
 	p := &plan{}
 	for _, own := range columns {
 		original := own.Name
-		if own.Name = t.presentName(own.Name, key.shard); own.Name == "" {
+		if own.Name = c.presentName(own.Name); own.Name == "" {
 			continue
 		}
 		p.layout, p.from = append(p.layout, own), append(p.from, original)
-		if have := t.column(own.Name); have == nil {
+		if have := t.column(own.Name); have == nil || have.Ignored && have.Bypassed {
 			p.added = append(p.added, own.Name)
 		} else if !x.continues(c, have, cell.Declared(own, t.isPostgres())) {
 			p.changed = append(p.changed, own.Name)
 		}
 	}
+	isExcused := !t.DoneAt.IsZero() && !fromSource && !e.Source.Time.After(t.DoneAt)
 	for _, have := range t.Columns {
 		at := slices.IndexFunc(p.layout, func(c codec.Column) bool { return c.Name == have.Name })
-		expected := have.Fill != nil && !fromSource || have.Optional || have.Doubt != nil && x.source == nil
+		expected := have.Fill != nil && !fromSource || have.Optional || isExcused || have.Doubt != nil && x.source == nil
 		if at < 0 && !have.Ignored && !expected {
 			p.lacking = append(p.lacking, have.Name)
 		}
@@ -73,7 +71,7 @@ func (x *txn) plan(c change) *plan {
 		}
 		p.columns, p.at = append(p.columns, have), append(p.at, at)
 	}
-	p.otherKey = !t.hasKey(t.keyNames(e.Key, key.shard))
+	p.otherKey = !t.hasKey(c.keyNames())
 	if x.plans == nil {
 		x.plans = map[planKey]*plan{}
 	}
@@ -81,19 +79,21 @@ func (x *txn) plan(c change) *plan {
 	return p
 }
 
-// presentName returns what a shard's column is called in the table, which the DDL of a faster shard may have changed. It is "" once dropped.
-func (t *table) presentName(name, shard string) string {
-	for _, s := range t.Recent {
-		if renamed, ok := s.Columns[name]; ok && s.awaits(shard) && t.column(name) == nil {
+// presentName returns what a change's column is called in the table, or "" if it has been dropped. The
+// change may be older than a DDL that has been applied: a slower shard's, or one that the producer has sent again.
+func (c change) presentName(name string) string {
+	for _, s := range c.table.Recent {
+		if renamed, ok := s.Columns[name]; ok && !c.fromSource && c.table.column(name) == nil &&
+			(s.awaits(c.Source.Shard) || !c.Source.Time.After(s.Time)) {
 			name = renamed
 		}
 	}
 	return name
 }
 
-func (t *table) keyNames(key codec.Row, shard string) (names []string) {
-	for _, c := range key.Columns() {
-		names = append(names, t.presentName(c.Name, shard))
+func (c change) keyNames() (names []string) {
+	for _, own := range c.Key.Columns() {
+		names = append(names, c.presentName(own.Name))
 	}
 	return names
 }

@@ -62,15 +62,14 @@ func (x *txn) prepareRepair(t *table, documents bool) error {
 	}
 	var mirrored, hasSource bool
 	for key, progress := range stored {
-		// A table with no group is from the first release's examples, whose keys have none either.
-		if t.Group != "" && !strings.HasPrefix(key, t.Group+"/") || t.Group == "" && strings.Count(key, "/") > 1 {
+		if t.Group != "" && !strings.HasPrefix(key, t.Group+"/") { // where no group has written the table yet, any may
 			continue
 		}
 		s, err := parseState(progress)
 		if err != nil {
 			return err
 		}
-		if mirrored, hasSource = true, hasSource || s.HasSource; s.Seen != (codec.Source{}) {
+		if mirrored, hasSource = true, hasSource || s.HasSource; s.Seen != (codec.Source{}) && t.Group != "" {
 			x.seen = append(x.seen, s.Seen)
 		}
 	}

@@ -43,7 +43,7 @@ func tableName(table string) codec.Name { return codec.Name{Database: "shop", Ta
 
 var kinds = map[string]codec.Kind{
 	"int": codec.KindInt, "bigint": codec.KindInt, "smallint": codec.KindInt, "decimal": codec.KindDecimal,
-	"double": codec.KindFloat, "varchar": codec.KindText, "text": codec.KindText, "json": codec.KindJSON, "date": codec.KindDate,
+	"double": codec.KindFloat, "enum": codec.KindText, "varchar": codec.KindText, "text": codec.KindText, "json": codec.KindJSON, "date": codec.KindDate,
 }
 
 // define reads a column such as "qty int".

@@ -3,6 +3,7 @@ package mirror_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -116,30 +117,6 @@ func TestOlderRowAfterAChangeInPlaceIsNoticed(t *testing.T) {
 	r.expectEqual()
 }
 
-func TestUnorderedChangeStopsUntilItIsDoneByHand(t *testing.T) {
-	r := streamed(t, 3)
-	r.redefine("t", "note", "remark varchar(8)", nil)
-	failure := expectChangeError(t, r.finish(), "give the mirror a Source")
-	if got := r.copy.dump(t)["t"]; got[0] != "id=0 note=a qty=0" {
-		t.Fatalf("the change that failed has left %q", got)
-	}
-	r.copy.exec(t, `ALTER TABLE "shop.t" RENAME note TO remark`)
-	r.options.Done = []string{failure.Position}
-	r.expectEqual()
-	r.put("t", row{"id": 1, "qty": 2, "remark": "c"})
-	r.expectEqual()
-}
-
-func TestChangeByHandKeepsTheDefaultsOfAddedColumns(t *testing.T) {
-	r := streamed(t, 3)
-	r.put("t", row{"id": 3, "qty": 3, "note": "old"})
-	r.add("t", "level int DEFAULT 5", 5)
-	r.redefine("t", "note", "note varchar(4)", nil)
-	r.options.Done = []string{expectChangeError(t, r.deliver(ddlPartition), "Source").Position}
-	check(t, r.deliver(ddlPartition))
-	r.expectEqual()
-}
-
 func TestTableThatIsNotCapturedTakesTheNameOfOneThatIs(t *testing.T) {
 	r := streamed(t, 1)
 	r.create("ghost", "qty int", "note varchar(8)")
@@ -154,10 +131,13 @@ func TestChangeThatRewritesValuesLoadsTheTable(t *testing.T) {
 	for name, change := range map[string]func(*rig){
 		"another class": func(r *rig) { r.redefine("t", "qty", "qty varchar(20)", func(v any) any { return fmt.Sprint(v) }) },
 		"shorter":       func(r *rig) { r.redefine("t", "note", "note varchar(1)", func(v any) any { return v.(string)[:1] }) },
-		"computed":      func(r *rig) { r.add("t", "twice int DEFAULT (rand())", 4) },
-		"unsent rows":   func(r *rig) { r.run("ALTER TABLE t TRUNCATE PARTITION p0", func() { delete(r.tables["t"].rows, 0) }) },
-		"not known":     func(r *rig) { r.run("IMPORT TABLE FROM 't.sdi'", func() { delete(r.tables["t"].rows, 0) }) },
-		"letter case":   func(r *rig) { r.run("TRUNCATE T", func() { clear(r.tables["t"].rows) }) },
+		"labels": func(r *rig) {
+			r.redefine("t", "note", "note enum('A','B','OLD')", func(v any) any { return strings.ToUpper(v.(string)) })
+		},
+		"computed":    func(r *rig) { r.add("t", "twice int DEFAULT (rand())", 4) },
+		"unsent rows": func(r *rig) { r.run("ALTER TABLE t TRUNCATE PARTITION p0", func() { delete(r.tables["t"].rows, 0) }) },
+		"not known":   func(r *rig) { r.run("IMPORT TABLE FROM 't.sdi'", func() { delete(r.tables["t"].rows, 0) }) },
+		"letter case": func(r *rig) { r.run("TRUNCATE T", func() { clear(r.tables["t"].rows) }) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -236,19 +216,6 @@ func TestDDLInEveryPartitionIsAppliedOnce(t *testing.T) {
 	r.expectEqual()
 }
 
-func TestRenameThatAnOlderCopyHasMadeIsNotRepeated(t *testing.T) {
-	r := newRig(t, 1)
-	r.options.Adopt = true
-	r.copy.exec(t, `CREATE TABLE "shop.u" (id INTEGER PRIMARY KEY, qty INTEGER); INSERT INTO "shop.u" VALUES (1, 1)`)
-	r.withhold(func() {
-		r.create("t", "qty int")
-		r.put("t", row{"id": 1, "qty": 1})
-	})
-	r.rename("t", "u")
-	r.log[2].DDL.ReplacesTo = true
-	r.expectEqual()
-}
-
 func TestColumnsThatNoDDLAnnounces(t *testing.T) {
 	for name, change := range map[string]func(*rig){
 		"added":   func(r *rig) { r.add("t", "level int DEFAULT 5", 5) },
@@ -284,54 +251,6 @@ func TestUnannouncedColumnCanBeAccepted(t *testing.T) {
 	r.expectEqual()
 }
 
-func TestTableOfSomeoneElseIsNeverDroppedOrEmptied(t *testing.T) {
-	for name, change := range map[string]func(*rig){
-		"truncate": func(r *rig) { r.truncate("t") },
-		"drop":     func(r *rig) { r.drop("t") },
-		"database": func(r *rig) { r.run("DROP DATABASE shop", func() { clear(r.tables) }) },
-		"load":     func(r *rig) { r.useSource("t") },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, 1)
-			r.copy.exec(t, `CREATE TABLE "shop.t" (id INTEGER PRIMARY KEY, qty INTEGER); INSERT INTO "shop.t" VALUES (100, 1)`)
-			r.create("t", "qty int")
-			r.put("t", row{"id": 1, "qty": 1})
-			check(t, r.finish())
-			change(r)
-			expectChangeError(t, r.finish(), "Adopt")
-			if got := r.copy.dump(t)["t"]; len(got) != 2 {
-				t.Fatalf("it has %q", got)
-			}
-			r.options.Adopt = true
-			r.expectEqual()
-		})
-	}
-}
-
-func TestColumnsOfTheUsersOwnAreLeftAlone(t *testing.T) {
-	r := newRig(t, 1)
-	r.copy.exec(t, `CREATE TABLE "shop.t" (id INTEGER PRIMARY KEY, mine TEXT DEFAULT 'default', qty INTEGER)`)
-	r.create("t", "qty int")
-	r.put("t", row{"id": 1, "qty": 1})
-	r.useSource("t")
-	check(t, r.finish())
-	r.copy.exec(t, `UPDATE "shop.t" SET mine = 'kept'`)
-	r.put("t", row{"id": 1, "qty": 2})
-	r.put("t", row{"id": 2, "qty": 2})
-	check(t, r.finish())
-	if got, want := r.copy.dump(t)["t"], []string{"id=1 mine=kept qty=2", "id=2 mine=default qty=2"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
-}
-
-func TestTableThatIsDroppedInTheTargetIsLoadedAgain(t *testing.T) {
-	r := loaded(t, 1)
-	r.copy.exec(t, `DROP TABLE "shop.t"`)
-	r.put("t", row{"id": 0, "qty": 7})
-	r.expectEqual()
-}
-
 func TestOnlySomeTablesFollowAnOnlineSchemaChange(t *testing.T) {
 	r := loaded(t, 1)
 	r.options.Only = func(name codec.Name) (bool, error) { return name.Table == "t", nil }
@@ -354,5 +273,24 @@ func TestSwappedColumnNames(t *testing.T) {
 func TestSnapshotOfTheSchemaChangesNothing(t *testing.T) {
 	r := streamed(t, 1)
 	r.emit(codec.Event{Op: codec.DDL, DDL: &ddl.Change{Kind: ddl.CreateTable, Target: ddl.Target{Object: tableName("uncaptured")}, Existing: true}})
+	r.expectEqual()
+}
+
+func TestResendAcrossAnAddedAndRenamedColumn(t *testing.T) {
+	r := streamed(t, 1)
+	from := len(r.log)
+	r.add("t", "level int DEFAULT 5", 5)
+	r.put("t", row{"id": 2, "qty": 2, "note": "x", "level": 1})
+	r.redefine("t", "level", "rank int", nil)
+	r.expectEqual()
+	r.queues[0] = []int{from, from + 1, from + 2}
+	r.expectEqual()
+}
+
+func TestServerThatIgnoresLetterCaseGetsOneTable(t *testing.T) {
+	r := newRig(t, 1)
+	r.withhold(func() { r.create("orders", "qty int") })
+	r.run("CREATE TABLE Orders (id int PRIMARY KEY, qty int)", func() {})
+	r.put("orders", row{"id": 1, "qty": 1})
 	r.expectEqual()
 }

@@ -21,11 +21,12 @@ type state struct {
 	// SourceTime is the newest time that the producer has sent. It shows [Verify] how far the stream has come.
 	SourceTime time.Time `json:"sourceTime,omitzero"`
 
-	// Tokens has the newest resume token of each collection that was lately changed, and Floor stands for any
-	// older. A patch must not be applied twice, and the position does not cover what a producer sends again.
-	// They are kept apart since several connectors, each at its own pace, may share a topic.
+	// A patch must not be applied twice, and the position does not cover what a producer sends again. So Tokens has
+	// the newest resume token of each collection that was lately changed, and Floors that of each database's
+	// other collections. They are kept apart since several connectors, each at its own pace, may share a topic.
 	Tokens map[string]string `json:"tokens,omitempty"`
-	Floor  string            `json:"floor,omitempty"`
+	Floors map[string]string `json:"floors,omitempty"`
+	Floor  string            `json:"floor,omitempty"` // of all, as the first release's example stored it
 }
 
 // maxTokens bounds what each transaction stores.
@@ -59,18 +60,24 @@ func (s *state) see(e *codec.Event) {
 // isResent reports a change of MongoDB's that has come before, and remembers any other.
 func (s *state) isResent(e *codec.Event) bool {
 	const tokenStart = "82" // since MongoDB 4.0.7. Such tokens rise, as text
-	token, collection := e.Source.Position, e.Table.String()
+	token, database := e.Source.Position, e.Table.Database
 	switch {
 	case !strings.HasPrefix(token, tokenStart):
 		return false
-	case token <= s.Floor, token <= s.Tokens[collection]:
+	case token <= s.Floor, token <= s.Floors[database], token <= s.Tokens[database+"."+e.Table.Table]:
 		return true
 	case s.Tokens == nil:
 		s.Tokens = map[string]string{}
 	}
-	if s.Tokens[collection] = token; len(s.Tokens) > maxTokens {
-		s.Floor = slices.Min(slices.Collect(maps.Values(s.Tokens)))
-		maps.DeleteFunc(s.Tokens, func(_, token string) bool { return token <= s.Floor })
+	if s.Tokens[database+"."+e.Table.Table] = token; len(s.Tokens) > maxTokens {
+		oldest := slices.MinFunc(slices.Collect(maps.Keys(s.Tokens)), func(a, b string) int { return strings.Compare(s.Tokens[a], s.Tokens[b]) })
+		if s.Floors == nil {
+			s.Floors = map[string]string{}
+		}
+		if database, _, _ = strings.Cut(oldest, "."); !s.HasSource { // with one, no patch is applied
+			s.Floors[database] = max(s.Floors[database], s.Tokens[oldest])
+		}
+		delete(s.Tokens, oldest)
 	}
 	return false
 }

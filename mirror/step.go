@@ -85,16 +85,17 @@ func (x *txn) isSuspect(c change) bool {
 	case !t.Exists, t.Documents, c.isDocument():
 		return false
 	case c.Op == codec.Delete, c.After.Columns() == nil:
-		return !x.hasKeyOf(t, c.Event)
+		return !c.hasKey()
 	}
 	return !x.plan(c).agrees()
 }
 
-func (x *txn) hasKeyOf(t *table, e *codec.Event) bool {
-	if key := e.Key.Columns(); len(key) == 1 && len(t.Key) == 1 && key[0].Name == t.Key[0] {
+// hasKey reports whether the change's key has the columns of its table's.
+func (c change) hasKey() bool {
+	if key := c.Key.Columns(); len(key) == 1 && len(c.table.Key) == 1 && key[0].Name == c.table.Key[0] {
 		return true
 	}
-	return t.hasKey(t.keyNames(e.Key, e.Source.Shard))
+	return c.table.hasKey(c.keyNames())
 }
 
 // netEffects gives the tables the shapes that the changes need, and works out what is left of the changes.
@@ -139,7 +140,7 @@ func (x *txn) prepare(c change) error {
 	switch {
 	case c.isDocument() && t.Exists && !t.Documents:
 		return refuse("%q holds rows in the target, and this is a document", t.Name)
-	case c.Op == codec.Delete && t.Exists && !c.isDocument() && !x.hasKeyOf(t, c.Event):
+	case c.Op == codec.Delete && t.Exists && !c.isDocument() && !c.hasKey():
 		return x.reload(t, c.Event, "its key has changed")
 	case c.Op == codec.Delete:
 		return nil
@@ -151,28 +152,4 @@ func (x *txn) prepare(c change) error {
 		return refuse("the change lacks its row, or a value that the copy does not have; give the mirror a Source")
 	}
 	return x.fit(c)
-}
-
-// mendShapes acts on tables that someone has dropped, or dropped or renamed columns of.
-func (x *txn) mendShapes(events []*codec.Event) error {
-	checked := map[*table]bool{}
-	for _, e := range events {
-		t, err := x.table(e.Table)
-		if err != nil || checked[t] || !t.Exists {
-			continue // the batch itself says what is wrong with a name
-		}
-		checked[t] = true
-		if intact, err := x.isIntact(t); err != nil {
-			return err
-		} else if intact {
-			continue
-		}
-		if err := x.reload(t, e, "it has been dropped in the target, or has lost a column there"); err != nil {
-			return err
-		}
-		if err := x.rediscover(t); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -55,6 +55,9 @@ func (c *comparison) describe(ctx context.Context) (t *target.Table, err error) 
 	}); err != nil || t == nil {
 		return nil, err
 	}
+	if err := checkKey(t); err != nil {
+		return nil, err
+	}
 	documents := target.Documents(c.name)
 	if c.documents() && hasColumns(t, documents) {
 		return documents, nil

@@ -140,7 +140,7 @@ func (c *comparison) awaitCopy(ctx context.Context, open []*suspect, since time.
 		case <-time.After(pause):
 		}
 		if c.stream != nil {
-			if behind, err = c.stream.behind(ctx, goal); err != nil {
+			if behind, err = c.stream.behind(ctx, goal, at); err != nil {
 				return nil, at, "", err
 			}
 		}

@@ -33,7 +33,7 @@ func watchStream(ctx context.Context, cfg consumer.Config, copied target.Reader)
 	partitions, err, _ := w.next()
 	if err == nil {
 		var found bool
-		if _, found, err = w.sourceTime(ctx, partitions); err == nil && !found {
+		if _, found, err = w.sourceTime(ctx, partitions, time.Time{}); err == nil && !found {
 			err = fmt.Errorf("the copy has no position of the group %q in those topics; give the running mirror's group and topics", cfg.Group)
 		}
 	}
@@ -44,8 +44,9 @@ func watchStream(ctx context.Context, cfg consumer.Config, copied target.Reader)
 	return w, nil
 }
 
-// sourceTime returns the newest time that the mirror has seen in the stream. It reports false if it has never had these partitions.
-func (w *streamWatch) sourceTime(ctx context.Context, partitions []consumer.PartitionStatus) (at time.Time, found bool, err error) {
+// sourceTime returns the newest time that the mirror has seen in the stream. It passes over one that is
+// far ahead of the source's own clock, as a session can set. It reports false if the mirror has never had these partitions.
+func (w *streamWatch) sourceTime(ctx context.Context, partitions []consumer.PartitionStatus, now time.Time) (at time.Time, found bool, err error) {
 	stored, err := w.copy.Progress(ctx)
 	if err != nil {
 		return at, false, fmt.Errorf("reading the copy: %w", err)
@@ -56,7 +57,12 @@ func (w *streamWatch) sourceTime(ctx context.Context, partitions []consumer.Part
 		if err != nil {
 			return at, false, err
 		}
-		at, found = later(at, s.SourceTime), found || ok
+		for _, shown := range []time.Time{s.SourceTime, s.Seen.Time} {
+			if shown.Before(now.Add(clockSkew)) {
+				at = later(at, shown)
+			}
+		}
+		found = found || ok
 	}
 	return at, found, nil
 }
@@ -79,8 +85,8 @@ func newGoal(table codec.Name, at time.Time) *goal {
 	return &goal{table: table, at: at}
 }
 
-// behind says what the copy still lacks of a goal, or returns "".
-func (w *streamWatch) behind(ctx context.Context, g *goal) (string, error) {
+// behind says what the copy still lacks of a goal, or returns "". The source's clock last said now.
+func (w *streamWatch) behind(ctx context.Context, g *goal, now time.Time) (string, error) {
 	asked := time.Now()
 	partitions, err, ok := w.next()
 	switch {
@@ -91,7 +97,7 @@ func (w *streamWatch) behind(ctx context.Context, g *goal) (string, error) {
 	case slices.ContainsFunc(partitions, func(p consumer.PartitionStatus) bool { return p.Load.Tables > 0 }):
 		return "the mirror has yet to finish a load", nil
 	case g.sent.IsZero():
-		at, _, err := w.sourceTime(ctx, partitions)
+		at, _, err := w.sourceTime(ctx, partitions, later(now, g.at))
 		if !at.After(g.at) {
 			return "the stream has shown nothing newer than the source's row; the mirror or the producer is behind, " +
 				"or the source is idle and the producer sends no heartbeat with a time", err

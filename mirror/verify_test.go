@@ -217,3 +217,12 @@ func TestVerifyRefusesAGroupThatIsNotTheMirrors(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestTimeFromTheFutureShowsNoProgress(t *testing.T) {
+	r := loaded(t, 1)
+	r.put("t", row{"id": 0, "qty": 3})
+	r.log[len(r.log)-1].Source.Time = r.now.Add(time.Hour)
+	check(t, r.deliver(0))
+	r.put("t", row{"id": 1, "qty": 4}) // it is still with the producer
+	expectLines(t, r.verify(mirror.Check{Stream: &r.config, Wait: 2 * time.Second}), "1 unsettled")
+}

@@ -154,6 +154,7 @@ type txn struct {
 	clones map[string]*table
 	plans  map[planKey]*plan
 	fenced map[*table]bool
+	readAt time.Time // of its last look-up, by the source's clock
 	// maySplit reports that the step in hand has several events, and so can be halved.
 	maySplit bool
 	notes    []string       // to log once it has committed

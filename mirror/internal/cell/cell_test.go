@@ -63,6 +63,7 @@ func TestDefault(t *testing.T) {
 		"int": null, "int NOT NULL": "0", "int DEFAULT -5": "-5", "int DEFAULT '5'": "5", "bool DEFAULT TRUE": "1", "bit(1) DEFAULT b'1'": "1",
 		"decimal(5,2) DEFAULT 1.5": "1.5", "float DEFAULT 0.1": "0.1", "text NOT NULL": "", "varchar(9) DEFAULT 'it''s'": "it's",
 		"enum('a','b') DEFAULT 'b'": "b", "date DEFAULT '2026-05-01'": "2026-05-01", "timestamp NULL": null, "json DEFAULT NULL": null,
+		"varbinary(4) DEFAULT 0x4142": "AB", "varbinary(4) DEFAULT X'41'": "A", "varbinary(4) DEFAULT '0x41'": "0x41",
 
 		"int DEFAULT 1.5": unknown, "decimal(5,2) DEFAULT 1.005": unknown, "int AUTO_INCREMENT": unknown, "int AS (id + 1)": unknown,
 		"enum('a','b') NOT NULL": unknown, "enum('a','b') DEFAULT 'B'": unknown, "char(4) DEFAULT 'a '": unknown, `text DEFAULT 'a\nb'`: unknown,
@@ -87,14 +88,16 @@ func TestPreserves(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{"int", "bigint"}: true, {"int unsigned", "bigint unsigned"}: true, {"int", "decimal(12,2)"}: true, {"int", "double"}: true,
 		{"float", "double"}: true, {"decimal(6,2)", "decimal(10,4)"}: true, {"varchar(5)", "text"}: true, {"datetime", "datetime(6)"}: true,
+		{"enum('a','b')", "enum('b', 'c', 'a')"}: true, {"set('a','b')", "set('a','c','b')"}: true, {"binary(2)", "binary(2) NOT NULL"}: true,
 		{"bool", "int"}: true, {"char(2)", "char(3)"}: true, {"char(2)", "varchar(2)"}: true, {"blob", "longblob"}: true,
 
 		{"bigint", "int"}: false, {"bigint", "double"}: false, {"double", "float"}: false, {"decimal(6,2)", "decimal(12,1)"}: false,
 		{"varchar(5)", "varchar(4)"}: false, {"datetime(6)", "datetime(3)"}: false, {"date", "datetime"}: false, {"binary(2)", "binary(4)"}: false,
 		{"int", "varchar(20)"}: false, {"int", "int AS (1) STORED"}: false, {"datetime", "timestamp"}: false,
+		{"enum('paid')", "enum('PAID')"}: false, {"set('a','b')", "set('b','a')"}: false, {"varchar(8)", "enum('a')"}: false, {"text", "varchar(9)"}: false,
 		{"varchar(5)", "char(9)"}: false, {"double", "double(5,1)"}: false, {"smallint", "year"}: false,
 	} {
-		if got := Preserves(Defined(added(pair[0])), added(pair[1])); got != want {
+		if got := Preserves(Defined(added(pair[0])), pair[0], added(pair[1])); got != want {
 			t.Errorf("from %s to %s: got %t", pair[0], pair[1], got)
 		}
 	}
@@ -141,7 +144,7 @@ func FuzzDefinition(f *testing.F) {
 		if cell, known := Default(c); known && cell != nil && Defined(c).Class == "" {
 			t.Errorf("a column of no type has the default %q", cell)
 		}
-		Preserves(unsigned64, c)
+		Preserves(typ(target.Text, 0, 0), number, c)
 		if cell, err := Append(nil, codec.DecimalValue([]byte(number)), typ(target.Decimal, 0, 0)); err == nil && !isPlainDecimal(string(cell)) && !isNonNumber(string(cell)) {
 			t.Errorf("%q became %q", number, cell)
 		}

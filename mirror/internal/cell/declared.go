@@ -58,7 +58,7 @@ func Declared(c codec.Column, postgres bool) target.Type {
 		}
 	case target.Text:
 		if d.is("char", "varchar", "bpchar", "nchar", "nvarchar") {
-			t.Size, t.Trimmed = max(d.size, 0), d.is("char", "nchar")
+			t.Size = max(d.size, 0)
 		}
 	case target.Time, target.DateTime, target.Instant:
 		if d.size > 0 && d.size <= 6 { // a higher number is a width, and the values will show any finer fraction

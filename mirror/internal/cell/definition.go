@@ -1,8 +1,12 @@
 package cell
 
 import (
+	"encoding/hex"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/ddl"
@@ -48,19 +52,42 @@ func Defined(c ddl.Column) target.Type {
 	return Declared(codec.Column{Type: c.Type, Kind: kind}, false)
 }
 
-// Preserves reports whether a column that had the type from keeps every value when it is defined as c.
-func Preserves(from target.Type, c ddl.Column) bool {
-	d, to := parseDeclaration(c.Type), Defined(c)
+// Preserves reports whether values of the type from, which rows spelled as text, stay as they are when their column is defined as c.
+func Preserves(from target.Type, text string, c ddl.Column) bool {
+	old, d, to := parseDeclaration(text), parseDeclaration(c.Type), Defined(c)
+	isNamed := definedKinds[old.base] != codec.KindAbsent // otherwise the rows have only the producer's own word, such as "string"
 	switch {
 	case c.Generated != "", to.Class == "":
 		return false
 	case d.is("binary", "year"), to.Class == target.Float && d.scale > 0: // these pad, add a century, and round
+		return old == d
+	case from.Class != target.Text || to.Class != target.Text:
+	case d.is("enum", "set"): // the server respells a value as its labels are
+		return !isNamed || old.base == d.base && keepsLabels(text, c.Type, d.base == "set")
+	case d.is("char", "nchar") && isNamed && !old.is("char", "nchar"): // it takes the spaces from the end
 		return false
-	case from.Class == target.Text && to.Class == target.Text && from.Size == 0: // the rows may not have said how long it was
+	case from.Size == 0 && (!isNamed || old.is("enum", "set")):
 		return true
 	}
 	joined, ok := Join(from, to)
 	return ok && joined == to
+}
+
+var label = regexp.MustCompile(`'([^'\\]|''|\\.)*'`)
+
+// keepsLabels reports whether one ENUM or SET has all the labels of another, if need be in the same order.
+func keepsLabels(from, to string, inOrder bool) bool {
+	labels := label.FindAllString(to, -1)
+	for _, old := range label.FindAllString(from, -1) {
+		at := slices.Index(labels, old)
+		if at < 0 {
+			return false
+		}
+		if inOrder {
+			labels = labels[at:]
+		}
+	}
+	return true
 }
 
 // Default returns the cell that MySQL gives the existing rows of an added column. It reports false if the statement does not settle that.
@@ -85,12 +112,12 @@ func Default(c ddl.Column) (cell []byte, known bool) {
 	switch {
 	case IsNumber(t) && (d.base != "bit" || !quoted):
 		v = numberLiteral(text, t)
+	case t.Class == target.Bytes:
+		v = bytesLiteral(text, quoted)
 	case !quoted:
 	case d.is("enum", "set") && !strings.Contains(c.Type, c.Default): // the server respells it as its labels are
 	case t.Class == target.Text && !strings.HasSuffix(text, " "):
 		v = codec.TextValue([]byte(text))
-	case t.Class == target.Bytes && text == "":
-		v = codec.BytesValue(nil)
 	case t.Class == target.Date && hasShape(text, "0000-00-00"):
 		v = codec.DateValue([]byte(text))
 	case t.Class == target.DateTime && hasShape(text, "0000-00-00 00:00:00"):
@@ -135,6 +162,21 @@ func numberLiteral(text string, t target.Type) codec.Value {
 		return codec.FloatValue(f, t.Size)
 	case t.Class == target.Decimal:
 		return codec.DecimalValue([]byte(text))
+	}
+	return codec.Value{}
+}
+
+// bytesLiteral is absent for anything but hexadecimal digits, or text that is the same in every character set.
+func bytesLiteral(text string, quoted bool) codec.Value {
+	if quoted && !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return codec.BytesValue([]byte(text))
+	}
+	digits, isHex := strings.CutPrefix(text, "0x")
+	if !isHex && len(text) > 0 && (text[0] == 'x' || text[0] == 'X') {
+		digits, isHex = unquote(text[1:])
+	}
+	if data, err := hex.DecodeString(digits); isHex && !quoted && err == nil {
+		return codec.BytesValue(data)
 	}
 	return codec.Value{}
 }

@@ -15,7 +15,7 @@ func Join(a, b target.Type) (target.Type, bool) {
 	case a == b, a.Class == target.Other:
 		return a, true
 	case a.Class == b.Class && a.Class != target.Decimal:
-		t := target.Type{Class: a.Class, Size: max(a.Size, b.Size), Scale: max(a.Scale, b.Scale), Trimmed: a.Trimmed && b.Trimmed}
+		t := target.Type{Class: a.Class, Size: max(a.Size, b.Size), Scale: max(a.Scale, b.Scale)}
 		if a.Size == 0 || b.Size == 0 {
 			t.Size = 0
 		}

@@ -34,8 +34,6 @@ type Type struct {
 	Size int `json:"size,omitempty"`
 	// Scale is the digits after the point, of a Decimal that has a Size, or of a time's seconds.
 	Scale int `json:"scale,omitempty"`
-	// Trimmed reports a Text that never ends in a space, as MySQL's CHAR. A driver ignores it.
-	Trimmed bool `json:"trimmed,omitempty"`
 	// Native is a PostgreSQL type that holds the cells better than the class's own: uuid, inet, cidr
 	// or macaddr for Text, jsonb for JSON, and time for Time. With Other, it is the driver's name for the type.
 	Native string `json:"native,omitempty"`
