@@ -65,7 +65,7 @@ func testDescribedTypes(r *targetRig) {
 		"char(4)":        {Class: target.Other, Native: "bpchar"},
 		"bit(4)":         {Class: target.Other, Native: `"bit"`},
 		"int[]":          {Class: target.Other, Native: "integer[]"},
-		"subcode":        {Class: target.Other, Native: "character varying"},
+		"subcode":        {Class: target.Text, Size: 3},
 	} {
 		r.run("DROP TABLE IF EXISTS t; CREATE TABLE t (gone int, a int, twice int GENERATED ALWAYS AS (2 * a) STORED, b int, v " +
 			declared + ", PRIMARY KEY (b, a) INCLUDE (v)); ALTER TABLE t DROP gone")
@@ -80,11 +80,12 @@ func testDescribedTypes(r *targetRig) {
 
 // testNothingIsCut tries each way into a column with values that the server would take, in part.
 func testNothingIsCut(r *targetRig) {
-	r.run("CREATE DOMAIN code AS varchar(3)")
+	r.run("CREATE DOMAIN code AS varchar(3); CREATE DOMAIN price AS numeric(10,2)")
 	for _, c := range []struct{ declared, fits, tooMuch string }{
 		{"varchar(3)", "äöü", secret},
 		{"varchar(3)", "ab ", "abc "},
 		{"code", "abc", secret},
+		{"price", "1.23", "1.2345"},
 		{"bit(2)", "10", "101"},
 		{"text", "a", secret + "\x00"},
 		{"text", "a", secret + "\xff"},

@@ -17,19 +17,21 @@ type copyReader struct {
 	prepared *atomic.Pointer[ownTables]
 }
 
-// describeCopy gives a row for each column, or one with a NULL name if there is none. A domain
-// has its own OID, so that the mirror leaves it alone, and the name of the type beneath it, to cast to.
+// describeCopy gives a row for each column, or one with a NULL name if there is none. For a
+// domain it gives the type beneath, since that and its modifier decide what would be cut or rounded.
 const describeCopy = `
-SELECT c.relkind IN ('r', 'p'), a.attname::text, a.atttypid::bigint, a.atttypmod::bigint,
-	(WITH RECURSIVE under(oid, base) AS (
-		SELECT oid, typbasetype FROM pg_catalog.pg_type WHERE oid = a.atttypid
-		UNION ALL SELECT t.oid, t.typbasetype FROM pg_catalog.pg_type t, under WHERE t.oid = under.base
-	) SELECT format_type(oid, -1) FROM under WHERE base = 0),
+SELECT c.relkind IN ('r', 'p'), a.attname::text, base.oid::bigint, base.modifier::bigint, format_type(base.oid, -1),
 	coalesce(i.indnkeyatts, 0)::bigint,
 	coalesce(array_position((i.indkey::int2[])[0:i.indnkeyatts - 1], a.attnum), 0)::bigint
 FROM pg_catalog.pg_class c
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+LEFT JOIN LATERAL (
+	WITH RECURSIVE under(oid, modifier, depth) AS (
+		SELECT a.atttypid, a.atttypmod, 0
+		UNION ALL SELECT t.typbasetype, t.typtypmod, depth + 1 FROM pg_catalog.pg_type t, under WHERE t.oid = under.oid AND t.typtype = 'd'
+	) SELECT * FROM under ORDER BY depth DESC LIMIT 1
+) base ON true
 LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid AND i.indisprimary
 WHERE n.nspname = $1 AND c.relname = $2 ORDER BY a.attnum`
 
