@@ -53,6 +53,7 @@ func testVerify(r *trial, source lossySource, w *shopWorkload) {
 	}
 	r.t.Logf("with nothing withheld, %d runs of verify reported no row, during %d changes", verifyRuns, w.changes)
 
+	r.requireEqual("those runs") // or the look-up for an earlier change could bring a withheld one along
 	var want []string
 	source.withhold(withheld, func() { want = makeStrayChanges(w) })
 	r.requireVerdict(work, exitDiffers, want)
