@@ -14,7 +14,10 @@ import (
 // Calls for different partitions run CONCURRENTLY. A nil return says that the
 // event is durable. An error is retried for [Config.RetryFor], unless it is
 // [Permanent], and then ends Run or goes to [Config.DeadLetter]. A panic counts as
-// a permanent [*PanicError].
+// a permanent [*PanicError]. An error that is [Fatal] ends Run at once.
+//
+// An error that wraps [codec.ErrUnavailable] is never the event's fault, and never makes a letter. With a
+// dead-letter hook it is retried for as long as it lasts. Without one it ends Run after RetryFor.
 func Each(fn func(context.Context, codec.Event) error) Handler {
 	return func(ctx context.Context, _ Partition) (Sink, error) {
 		return &eachSink{env: sinkEnvOf(ctx, nil), fn: fn}, nil
@@ -23,7 +26,8 @@ func Each(fn func(context.Context, codec.Event) error) Handler {
 
 // Batches is like [Each], but calls fn with whatever events are ready, up to
 // [Config.BatchEvents]. It never waits to fill a batch. With a dead-letter hook,
-// the events of a batch that keeps failing are tried one at a time.
+// the events of a batch that keeps failing are tried one at a time, unless
+// the error is [Fatal] or wraps [codec.ErrUnavailable]. A retry gets the same slice, so fn must not change it.
 func Batches(fn func(context.Context, []codec.Event) error) Handler {
 	return func(ctx context.Context, _ Partition) (Sink, error) {
 		s := &batchSink{fn: fn}
@@ -35,7 +39,7 @@ func Batches(fn func(context.Context, []codec.Event) error) Handler {
 }
 
 // call runs the application's function once, within CallTimeout.
-func call[T codec.Event | []codec.Event](ctx context.Context, env *sinkEnv, fn func(context.Context, T) error, arg *T) error {
+func call[T codec.Event | []codec.Event | struct{}](ctx context.Context, env *sinkEnv, fn func(context.Context, T) error, arg *T) error {
 	if env.callTimeout == 0 {
 		return fn(ctx, *arg)
 	}
@@ -123,7 +127,7 @@ func (s *batchSink) Write(ctx context.Context, events []codec.Event) error {
 		return nil
 	case len(events) == 0, errors.Is(err, errStopped), ctx.Err() != nil:
 		return err
-	case env.deadLetter != nil:
+	case env.deadLetter != nil && !isFatal(err):
 		return s.single.Write(ctx, events)
 	}
 	return fmt.Errorf("the handler failed on %s: %w", describeAll(events), unmarked(err))

@@ -29,8 +29,34 @@ const (
 	lettersInARowOfRun = 8 // in all together
 )
 
-// Permanent marks an error that no retry can cure. It is [backoff.Permanent].
+// Permanent marks an error that no retry can cure, so its event goes to [Config.DeadLetter] at once, or ends Run.
+// It has no effect on an error that wraps [codec.ErrUnavailable]. It is [backoff.Permanent].
 func Permanent(err error) error { return backoff.Permanent(err) }
+
+// Fatal marks an error that ends Run at once, with no retry and no dead letter, whatever it wraps. Fatal(nil) is nil.
+func Fatal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fatalError{err}
+}
+
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
+
+func isFatal(err error) bool {
+	_, marked := errors.AsType[fatalError](err)
+	return marked
+}
+
+// isUnavailable reports whether err says that something is down, which is no event's fault.
+func isUnavailable(err error) bool { return errors.Is(err, codec.ErrUnavailable) }
+
+// mayRetry reports whether a call failed, and another might not.
+func mayRetry(err error) bool {
+	return err != nil && !isFatal(err) && (isUnavailable(err) || !isPermanent(err))
+}
 
 func isPermanent(err error) bool {
 	_, marked := errors.AsType[*backoff.PermanentError](err)
@@ -91,7 +117,7 @@ func (env *sinkEnv) resolve(ctx context.Context, e *codec.Event, err error, call
 			return nil
 		case errors.Is(err, errStopped), ctx.Err() != nil:
 			return err
-		case env.deadLetter == nil || e.Op == codec.LoadEnd: // no replay could do a sweep later
+		case env.deadLetter == nil, isFatal(err), e.Op == codec.LoadEnd: // no replay could do a sweep later
 			return fmt.Errorf("the handler failed on %s: %w", pipeline.Describe(e), unmarked(err))
 		case isPermanent(err) || atFault || !outage && env.mayGiveUp():
 			defer env.progress.Add(1)
@@ -108,21 +134,45 @@ func (env *sinkEnv) resolve(ctx context.Context, e *codec.Event, err error, call
 	}
 }
 
-// retry repeats a call that failed with err, for RetryFor. A stop ends it, with errStopped.
+// Retry is for the work of a [Handler] or a [Sink] that belongs to no event, such as connecting. It calls fn and
+// retries it as [Each] would, by the settings in ctx, but returns its last error where Each would make a dead letter.
+func Retry(ctx context.Context, fn func(context.Context) error) error {
+	env := sinkEnvOf(ctx, nil)
+	try := func() error {
+		return call(ctx, env, func(ctx context.Context, _ struct{}) error { return fn(ctx) }, &struct{}{})
+	}
+	err := guard(try)
+	if err == nil {
+		return nil
+	}
+	env.failing.Add(1)
+	defer env.failing.Add(-1)
+	return env.retry(ctx, nil, err, try)
+}
+
+// retry repeats a call that failed with err, for RetryFor. A stop ends it, with errStopped. The event may be nil.
+//
+// With a dead-letter hook, to give up is to blame the event. So there it outlasts whatever is unavailable.
 func (env *sinkEnv) retry(ctx context.Context, e *codec.Event, err error, call func() error) error {
 	waits := newBackoff(env.stopping, min(longestRetryWait, env.retryFor/5), env.retryFor)
-	for err != nil && !isPermanent(err) {
-		wait := waits.NextBackOff()
-		switch {
+	stalls := newBackoff(context.Background(), longestRetryWait, 0)
+	for mayRetry(err) {
+		switch wait := waits.NextBackOff(); {
 		case env.stopping.Err() != nil:
 			return errStopped
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case env.deadLetter != nil && isUnavailable(err):
+			if env.retrying(e, err, Forever); env.wait(ctx, stalls.NextBackOff()) {
+				err = guard(call)
+			}
+			waits.Reset() // another failure gets the whole of RetryFor
 		case wait == backoff.Stop || env.retryFor < 0:
 			return err
-		}
-		if env.retrying(e, err, env.retryFor); env.wait(ctx, wait) {
-			err = guard(call)
+		default:
+			if env.retrying(e, err, env.retryFor); env.wait(ctx, wait) {
+				err = guard(call)
+			}
 		}
 	}
 	return err
@@ -144,7 +194,11 @@ func retryNotice(p Partition, e *codec.Event, err error, upTo time.Duration) Not
 	if upTo == Forever {
 		limit = "until it succeeds"
 	}
-	n := p.notice(Retrying, e.Pos.Offset, fmt.Sprintf("the handler failed on %s, and is retried %s", pipeline.Describe(e), limit))
+	offset, failed := int64(-1), "failed"
+	if e != nil {
+		offset, failed = e.Pos.Offset, "failed on "+pipeline.Describe(e)
+	}
+	n := p.notice(Retrying, offset, fmt.Sprintf("the handler %s, and is retried %s", failed, limit))
 	n.Err = err
 	return n
 }
