@@ -29,7 +29,7 @@ func Sink(db *sql.DB, group string, fn func(ctx context.Context, tx *sql.Tx, eve
 		return txsink.Refuse("the sink's database is nil")
 	}
 	return txsink.Handler(txsink.Database[*sql.Tx]{
-		Prepare:    func(ctx context.Context) error { return prepareSink(ctx, db) },
+		Prepare:    func(ctx context.Context) (string, error) { return prepareSink(ctx, db) },
 		Begin:      func(ctx context.Context) (txsink.Tx[*sql.Tx], error) { return beginSink(ctx, db) },
 		OnConflict: "ON DUPLICATE KEY UPDATE",
 		BeforeCall: "SAVEPOINT milepost_sink",
@@ -63,9 +63,9 @@ func explainForSink(ctx context.Context, err error) error {
 }
 
 // prepareSink looks before it creates, so that a user who finds the table there needs no CREATE privilege.
-func prepareSink(ctx context.Context, db *sql.DB) error {
+func prepareSink(ctx context.Context, db *sql.DB) (table string, err error) {
 	var database, engine sql.NullString
-	err := db.QueryRowContext(ctx, `SELECT DATABASE(), (SELECT engine FROM information_schema.tables
+	err = db.QueryRowContext(ctx, `SELECT DATABASE(), (SELECT engine FROM information_schema.tables
 		WHERE table_schema = DATABASE() AND table_name = '`+txsink.Table+`')`).Scan(&database, &engine)
 	switch {
 	case err != nil:
@@ -79,7 +79,7 @@ func prepareSink(ctx context.Context, db *sql.DB) error {
 	case !strings.EqualFold(engine.String, "InnoDB"):
 		err = fmt.Errorf("the table's engine is %s, and must be InnoDB for a position to be rolled back with its rows", engine.String)
 	}
-	return err
+	return quoteName(database.String) + "." + txsink.Table, err
 }
 
 // The session's settings for the length of a transaction. With autocommit, each statement

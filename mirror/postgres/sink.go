@@ -32,7 +32,7 @@ func Sink(pool *pgxpool.Pool, group string, fn func(ctx context.Context, tx pgx.
 	}
 	s := &server{pool: pool, privileges: "SELECT, INSERT and UPDATE on " + txsink.Table + ", and CREATE on its schema until that exists"}
 	return txsink.Handler(txsink.Database[pgx.Tx]{
-		Prepare:    func(ctx context.Context) error { return prepareSink(ctx, pool) },
+		Prepare:    func(ctx context.Context) (string, error) { return prepareSink(ctx, pool) },
 		Begin:      func(ctx context.Context) (txsink.Tx[pgx.Tx], error) { return beginSink(ctx, pool) },
 		OnConflict: "ON CONFLICT (consumer_group, topic_partition) DO UPDATE SET",
 		// A commit runs the query of a cursor WITH HOLD. This one fails, so no commit succeeds until it is closed.
@@ -54,16 +54,19 @@ func (s *server) explainForSink(ctx context.Context, err error) error {
 }
 
 // prepareSink looks before it creates, so that a role that finds the table there needs no CREATE privilege.
-func prepareSink(ctx context.Context, pool *pgxpool.Pool) error {
-	var exists bool
-	if err := pool.QueryRow(ctx, "SELECT to_regclass('"+txsink.Table+"') IS NOT NULL").Scan(&exists); err != nil || exists {
-		return err
+func prepareSink(ctx context.Context, pool *pgxpool.Pool) (table string, err error) {
+	const find = "SELECT relnamespace::regnamespace::text || '.' || relname FROM pg_class WHERE oid = to_regclass('" + txsink.Table + "')"
+	if err := pool.QueryRow(ctx, find).Scan(&table); !errors.Is(err, pgx.ErrNoRows) {
+		return table, err
 	}
 	// Without the lock, two members that create it at once could both find it missing.
-	_, err := pool.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('milepost')); CREATE TABLE IF NOT EXISTS "+txsink.Table+` (
+	_, err = pool.Exec(ctx, "SELECT pg_advisory_xact_lock(hashtext('milepost')); CREATE TABLE IF NOT EXISTS "+txsink.Table+` (
 		consumer_group text COLLATE "C", topic_partition text COLLATE "C", owner bigint NOT NULL, position bytea,
 		begun bigint NOT NULL, saved bigint NOT NULL, PRIMARY KEY (consumer_group, topic_partition))`)
-	return err
+	if err == nil {
+		err = pool.QueryRow(ctx, find).Scan(&table)
+	}
+	return table, err
 }
 
 // sinkTx holds its connection apart from its transaction, so that it can still look at the one after the user has ended the other.
@@ -100,10 +103,11 @@ func (t sinkTx) QueryRow(ctx context.Context, query string, args ...any) txsink.
 	return t.tx.QueryRow(ctx, numberParameters(query, len(args)), args...)
 }
 
-// numberParameters turns a statement's n question marks into $1, $2 and so on.
+// numberParameters turns a statement's last n question marks into $1, $2 and so on. Any before them are in the schema's name.
 func numberParameters(statement string, n int) string {
-	for i := range n {
-		statement = strings.Replace(statement, "?", "$"+strconv.Itoa(i+1), 1)
+	for ; n > 0; n-- {
+		at := strings.LastIndexByte(statement, '?')
+		statement = statement[:at] + "$" + strconv.Itoa(n) + statement[at+1:]
 	}
 	return statement
 }

@@ -48,7 +48,7 @@ type sinkFile struct {
 	turns *writeTurns
 }
 
-func (f sinkFile) prepare(ctx context.Context) error {
+func (f sinkFile) prepare(ctx context.Context) (table string, err error) {
 	release, err := f.turns.take(ctx, func() error {
 		_, err := f.db.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+txsink.Table+` (
 			consumer_group TEXT NOT NULL, topic_partition TEXT NOT NULL, owner BIGINT NOT NULL, position BLOB,
@@ -58,7 +58,7 @@ func (f sinkFile) prepare(ctx context.Context) error {
 	if err == nil {
 		release()
 	}
-	return err
+	return txsink.Table, err
 }
 
 func (f sinkFile) begin(ctx context.Context) (txsink.Tx[*sql.Tx], error) {

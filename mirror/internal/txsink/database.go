@@ -5,7 +5,11 @@ package txsink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
+
+	"github.com/milepost-cdc/milepost/codec"
+	"github.com/milepost-cdc/milepost/consumer"
 )
 
 // Table has a row for each group and partition, with these columns:
@@ -26,8 +30,9 @@ const IdleLimit = time.Minute
 // Database is what differs between databases. T is the transaction that the user's function gets.
 // Statements have a ? for each parameter.
 type Database[T any] struct {
-	// Prepare creates [Table] if it is missing.
-	Prepare func(context.Context) error
+	// Prepare creates [Table] if it is missing. It returns a name for it, in SQL, that
+	// holds even if the user's function changes the session's schema or database.
+	Prepare func(context.Context) (table string, err error)
 	// Begin starts a transaction, which outlives the context.
 	Begin func(context.Context) (Tx[T], error)
 
@@ -46,6 +51,21 @@ type Database[T any] struct {
 	// IsOutage reports whether an error of the user's function wraps one by which
 	// the database says that it is in trouble, such as a deadlock or a full disk.
 	IsOutage func(error) bool
+}
+
+// ownFailure marks the error of one of the sink's own statements. No event is to blame, so it is an outage or ends the run.
+func (db Database[T]) ownFailure(ctx context.Context, err error) error {
+	switch err = db.Explain(ctx, err); {
+	case errors.Is(err, codec.ErrUnavailable):
+		return err
+	case ctx.Err() != nil:
+		return unavailable(err)
+	}
+	return consumer.Fatal(err)
+}
+
+func unavailable(cause error) error {
+	return fmt.Errorf("the database is %w: %w", codec.ErrUnavailable, cause)
 }
 
 // A Tx is a transaction with a connection of its own.

@@ -22,13 +22,15 @@ type tx struct {
 	exec             func(statement string) error
 	commit, rollback func() error
 	done             <-chan struct{}
+	deadline         time.Time
 }
 
 type function func(tx, []codec.Event) error
 
 func forSQL(fn function) func(context.Context, *sql.Tx, []codec.Event) error {
 	return func(ctx context.Context, t *sql.Tx, events []codec.Event) error {
-		return fn(tx{done: ctx.Done(), commit: t.Commit, rollback: t.Rollback, exec: func(statement string) error {
+		deadline, _ := ctx.Deadline()
+		return fn(tx{done: ctx.Done(), deadline: deadline, commit: t.Commit, rollback: t.Rollback, exec: func(statement string) error {
 			_, err := t.ExecContext(ctx, statement)
 			return err
 		}}, events)
@@ -92,8 +94,9 @@ func inserts(ids ...int) (messages []consumertest.Message) {
 type rig struct {
 	*testing.T
 	database
-	sub *consumertest.Subscription
-	cfg consumer.Config
+	sub   *consumertest.Subscription
+	cfg   consumer.Config
+	group string // the sink's
 
 	mu      sync.Mutex
 	letters []int
@@ -103,7 +106,7 @@ func (d database) rig(t *testing.T, partitions int) *rig {
 	sub, err := consumertest.Start(consumertest.Options{Format: consumertest.Protobuf, Partitions: partitions})
 	must(t, err)
 	t.Cleanup(sub.Close)
-	r := &rig{T: t, database: d, sub: sub, cfg: sub.Config()}
+	r := &rig{T: t, database: d, sub: sub, cfg: sub.Config(), group: t.Name()}
 	r.cfg.UntilEnd, r.cfg.RetryFor, r.cfg.Logger = true, 30*time.Millisecond, slog.New(slog.DiscardHandler)
 	return r
 }
@@ -149,7 +152,7 @@ func (r *rig) consume(fn function) error {
 	must(r, err)
 	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Second)
 	defer cancel()
-	return errors.Join(c.Run(ctx, r.sink(r.Name(), fn)), ctx.Err())
+	return errors.Join(c.Run(ctx, r.sink(r.group, fn)), ctx.Err())
 }
 
 // fails checks that a run ends with an error that has this text.

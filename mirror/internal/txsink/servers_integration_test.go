@@ -59,7 +59,9 @@ func connect(t *testing.T, kind, dsn string) server {
 	s.admin = openSQL(t, "pgx", dsn)
 	s.sink = func(group string, fn function) consumer.Handler {
 		return postgres.Sink(pool, group, func(ctx context.Context, t pgx.Tx, events []codec.Event) error {
+			deadline, _ := ctx.Deadline()
 			return fn(tx{
+				deadline: deadline,
 				done:     ctx.Done(),
 				commit:   func() error { return t.Commit(ctx) },
 				rollback: func() error { return t.Rollback(ctx) },
@@ -104,6 +106,21 @@ func (s server) testAll(t *testing.T) {
 			}
 		})
 	}
+	s.run(t, "the answer to COMMIT is lost after a letter", func(r *rig) {
+		r.keepLetters()
+		must(r, r.consume(r.then(func(tx tx, events []codec.Event) error {
+			s.network.cutAfter.Store(len(events) == 1 && has(events, 6))
+			return failOn(3)(tx, events)
+		})))
+		if r.expect([]int{1, 2, 4, 5, 6}, 3); s.network.cutAfter.Load() {
+			r.Error("the connection was not cut")
+		}
+	})
+	s.run(t, "the answer to the COMMIT of a claim is lost", func(r *rig) {
+		r.cfg.RetryFor = consumer.Forever
+		s.network.cutAfter.Store(true)
+		r.resumes()
+	})
 	s.run(t, "a partition is claimed during an outage", func(r *rig) {
 		r.cfg.RetryFor = consumer.Forever
 		r.cfg.OnNotice = func(n consumer.Notice) {
@@ -186,6 +203,11 @@ func TestIntegrationPostgresSink(t *testing.T) {
 		})))
 		r.expect([]int{1, 2, 4, 5, 6}, 3)
 	})
+	s.run(t, "the function sets its search_path", func(r *rig) {
+		r.exec(`CREATE SCHEMA "who?"; CREATE SCHEMA tenant; CREATE TABLE tenant.milepost_sink_positions (LIKE milepost_sink_positions)`)
+		r.sink = connect(r.T, "postgres", s.dsn+"&search_path=%22who%3F%22,public").sink
+		r.keepsItsTable("SET search_path = tenant, public", "SET search_path = public")
+	})
 	s.run(t, "a role that cannot create tables", func(r *rig) {
 		r.exec("CREATE ROLE limited LOGIN; GRANT INSERT ON applied TO limited")
 		r.sink = connect(r.T, "postgres", strings.Replace(s.dsn, "postgres@", "limited@", 1)).sink
@@ -217,6 +239,20 @@ func TestIntegrationMySQLSink(t *testing.T) {
 			r.expect(append([]int{1}, span(1, 6)...))
 		})
 	}
+	s.run(t, "the function commits, and then fails", func(r *rig) {
+		r.cfg.BatchEvents = 1
+		r.keepLetters()
+		r.fails(r.then(func(tx tx, _ []codec.Event) error {
+			return consumer.Permanent(tx.exec("DROP TABLE missing"))
+		}), "may be stored without a position")
+		r.expect([]int{1})
+	})
+	s.run(t, "the function changes its default database", func(r *rig) {
+		r.exec("CREATE DATABASE tenant")
+		r.exec("CREATE TABLE tenant.milepost_sink_positions LIKE milepost_sink_positions")
+		r.sink = connect(r.T, "mysql", s.dsn).sink
+		r.keepsItsTable("USE tenant", "USE shop")
+	})
 	s.run(t, "DDL for a DDL event", func(r *rig) {
 		r.send(consumertest.SQL("shop", "CREATE TABLE followed (id INT)"))
 		r.send(inserts(7)...)
@@ -266,6 +302,17 @@ func TestIntegrationMySQLSink(t *testing.T) {
 		r.sink = connect(r.T, "mysql", root+"other").sink
 		r.fails(r.apply, "must be InnoDB")
 	})
+}
+
+// keepsItsTable checks that positions stay where they are, though each call leaves its session among another group's tables.
+func (r *rig) keepsItsTable(leave, comeBack string) {
+	h := r.sink(r.group, func(tx tx, events []codec.Event) error {
+		return errors.Join(tx.exec(comeBack), r.apply(tx, events), tx.exec(leave))
+	})
+	r.sink = func(string, function) consumer.Handler { return h }
+	must(r, r.consume(nil))
+	must(r, r.consume(nil))
+	r.expect(span(1, 6))
 }
 
 // loseDeadlock makes tx the victim of a deadlock. InnoDB picks the transaction that has written less.

@@ -26,7 +26,7 @@ func openSQL(t testing.TB, driver, dsn string) *sql.DB {
 // newSQLite opens a file with SQLite's defaults, so with no WAL and no busy timeout. Its outage is a full disk.
 func newSQLite(t *testing.T) (d database, path string) {
 	path = filepath.Join(t.TempDir(), "sink.db")
-	db := openSQL(t, "sqlite", path+"?_pragma=max_page_count(1000)")
+	db := openSQL(t, "sqlite", path+"?_pragma=max_page_count(1000)&_pragma=foreign_keys(1)")
 	db.SetMaxOpenConns(1)
 	var full atomic.Bool
 	d = database{
@@ -55,6 +55,21 @@ func TestSQLite(t *testing.T) {
 			return nil
 		}, "has failed or ended")
 		r.resumes()
+	})
+	d.run(t, "a deferred constraint", func(r *rig) {
+		r.keepLetters()
+		r.exec("CREATE TABLE deferred (id INTEGER PRIMARY KEY, parent REFERENCES deferred DEFERRABLE INITIALLY DEFERRED)")
+		fn := r.then(func(tx tx, events []codec.Event) error {
+			if has(events, 3) {
+				return tx.exec("INSERT INTO deferred VALUES (1, 2)")
+			}
+			return nil
+		})
+		r.fails(fn, "cannot be committed")
+		r.expect(nil)
+		r.cfg.BatchEvents = 1
+		must(r, r.consume(fn))
+		r.expect([]int{1, 2, 4, 5, 6}, 3)
 	})
 }
 
@@ -85,6 +100,8 @@ func TestBadArguments(t *testing.T) {
 		"function is nil": sqlite.Sink(db, "group", nil),
 		"group is empty":  sqlite.Sink(db, "", fn),
 		"group is longer": sqlite.Sink(db, strings.Repeat("g", 1025), fn),
+		"is not text":     sqlite.Sink(db, "a\xffb", fn),
+		"has a NUL":       sqlite.Sink(db, "a\x00b", fn),
 		"unable to open":  sqlite.Sink(openSQL(t, "sqlite", filepath.Join(t.TempDir(), "missing", "sink.db")), "group", fn),
 	} {
 		if _, err := h(t.Context(), consumer.Partition{Topic: "t"}); err == nil || !strings.Contains(err.Error(), want) {

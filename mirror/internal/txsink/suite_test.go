@@ -21,6 +21,7 @@ func (d database) testAll(t *testing.T) {
 	d.testFailures(t)
 	d.testLetters(t)
 	d.testOutages(t)
+	d.testSettings(t)
 }
 
 func (d database) testPositions(t *testing.T) {
@@ -89,6 +90,23 @@ func (d database) testFailures(t *testing.T) {
 			return nil
 		})))
 		r.expect(span(1, 6))
+	})
+	d.run(t, "the function filters its slice in place", func(r *rig) {
+		r.cfg.RetryFor = consumer.Forever
+		calls := 0
+		must(r, r.consume(func(tx tx, events []codec.Event) error {
+			kept := events[:0]
+			for _, e := range events {
+				if idOf(e)%2 == 0 {
+					kept = append(kept, e)
+				}
+			}
+			if calls++; calls == 1 {
+				return errBad
+			}
+			return r.apply(tx, kept)
+		}))
+		r.expect([]int{2, 4, 6})
 	})
 	d.run(t, "an error that lasts", func(r *rig) {
 		if err := r.consume(r.then(func(tx, []codec.Event) error { return errBad })); !errors.Is(err, errBad) {
@@ -192,6 +210,33 @@ func (d database) testLetters(t *testing.T) {
 		}), "failed when it was repeated")
 		r.expect(nil, 3)
 	})
+	d.run(t, "each repeated event has a CallTimeout of its own", func(r *rig) {
+		r.keepLetters()
+		r.cfg.CallTimeout = time.Minute
+		var last time.Time
+		must(r, r.consume(r.then(func(tx tx, events []codec.Event) error {
+			if !tx.deadline.After(last) || time.Until(tx.deadline) > time.Minute {
+				r.Errorf("row %d has the deadline %v, after one of %v", idOf(events[0]), tx.deadline, last)
+			}
+			last = tx.deadline
+			return failOn(4)(tx, events)
+		})))
+		r.expect([]int{1, 2, 3, 5, 6}, 4)
+	})
+	d.run(t, "a repeated event is retried", func(r *rig) {
+		r.keepLetters()
+		r.cfg.RetryFor = consumer.Forever
+		calls := 0
+		must(r, r.consume(r.then(func(tx tx, events []codec.Event) error {
+			if len(events) == 1 && has(events, 1) {
+				if calls++; calls == 2 {
+					return errBad
+				}
+			}
+			return failOn(3)(tx, events)
+		})))
+		r.expect([]int{1, 2, 4, 5, 6}, 3)
+	})
 	d.run(t, "a function that always fails stalls", func(r *rig) {
 		r.cfg.BatchEvents = 1
 		r.keepLetters()
@@ -211,7 +256,7 @@ func (d database) testLetters(t *testing.T) {
 }
 
 func (d database) testOutages(t *testing.T) {
-	// Each function starts an outage once it is given row 5 alone, and passes the error on in its own way.
+	// Each function starts an outage, and passes the error on in its own way.
 	for name, report := range map[string]func(error) error{
 		"as it is":     func(err error) error { return err },
 		"as permanent": consumer.Permanent,
@@ -223,19 +268,32 @@ func (d database) testOutages(t *testing.T) {
 			continue // a file has no connection whose state would show it
 		}
 		d.run(t, "an outage reported "+name, func(r *rig) {
-			r.keepLetters()
 			defer d.outage(false)
-			r.fails(r.then(func(tx tx, events []codec.Event) error {
-				if has(events, 2) {
-					return consumer.Permanent(errBad)
-				} else if has(events, 5) {
-					d.outage(true)
-					return report(tx.exec(d.trouble))
-				}
-				return nil
-			}), "unavailable")
+			strike := func(tx tx) error {
+				d.outage(true)
+				return report(tx.exec(d.trouble))
+			}
+			r.fails(r.then(func(tx tx, _ []codec.Event) error { return strike(tx) }), "unavailable")
 			d.outage(false)
-			r.expect(nil, 2)
+			r.expect(nil)
+
+			// With a hook it stalls, where any failure of the event's own would make a letter at once.
+			r.keepLetters()
+			r.cfg.RetryFor = -1
+			r.cfg.OnNotice = func(n consumer.Notice) {
+				if n.Kind == consumer.Retrying {
+					d.outage(false)
+				}
+			}
+			struck := false
+			must(r, r.consume(r.then(func(tx tx, events []codec.Event) error {
+				if len(events) == 1 && has(events, 5) && !struck {
+					struck = true
+					return strike(tx)
+				}
+				return failOn(2)(tx, events)
+			})))
+			r.expect([]int{1, 3, 4, 5, 6}, 2)
 		})
 	}
 	d.run(t, "an outage that passes", func(r *rig) {
@@ -257,10 +315,26 @@ func (d database) testOutages(t *testing.T) {
 		r.expect([]int{1, 2, 3, 5, 6}, 4)
 	})
 	d.run(t, "a call that outlasts CallTimeout", func(r *rig) {
+		r.cfg.CallTimeout = 100 * time.Millisecond
+		r.fails(r.then(func(tx tx, _ []codec.Event) error { <-tx.done; return errBad }), "outlasted CallTimeout")
+		r.expect(nil)
+
 		r.keepLetters()
-		r.cfg.CallTimeout = 20 * time.Millisecond
-		r.fails(r.then(func(tx tx, _ []codec.Event) error { <-tx.done; return errBad }), "deadline exceeded")
-		r.cfg.CallTimeout = time.Minute
+		r.cfg.BatchEvents, r.cfg.RetryFor = 1, -1
+		calls := 0
+		must(r, r.consume(r.then(func(tx tx, _ []codec.Event) error {
+			if calls++; calls == 1 {
+				<-tx.done
+				return consumer.Permanent(errBad)
+			}
+			return nil
+		})))
+		r.expect(span(1, 6))
+	})
+	d.run(t, "a fatal error makes no letter", func(r *rig) {
+		r.keepLetters()
+		r.cfg.RetryFor = consumer.Forever
+		r.fails(r.then(func(tx, []codec.Event) error { return consumer.Fatal(errBad) }), "a bad event")
 		r.resumes()
 	})
 }
