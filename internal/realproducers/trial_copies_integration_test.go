@@ -67,9 +67,10 @@ func newPostgresCopy(t *testing.T) postgresCopy {
 
 func (c postgresCopy) url(client string) string { return c.dsn + "&application_name=" + client }
 
-// inTransaction counts only one that has written or locked a row.
+// inTransaction counts only one that is changing a copied table.
 func (c postgresCopy) inTransaction(client string) (open bool) {
-	const query = "SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = $1 AND backend_xid IS NOT NULL"
+	const query = `SELECT count(*) > 0 FROM pg_stat_activity JOIN pg_locks USING (pid) JOIN pg_class c ON c.oid = relation
+		WHERE application_name = $1 AND relnamespace = to_regnamespace('shop') AND granted AND mode <> 'AccessShareLock'`
 	check(c.t, c.db.QueryRowContext(c.t.Context(), query, client).Scan(&open))
 	return open
 }

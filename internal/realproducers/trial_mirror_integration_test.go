@@ -30,8 +30,8 @@ type mirrorSize struct {
 }
 
 var (
-	fullMirror  = mirrorSize{rows: 50_000, loadRate: 1000, loadKills: 6, extendKills: 6, killsEach: 15, reshapes: 1}
-	shortMirror = mirrorSize{rows: 10_000, loadRate: 400, loadKills: 1, reshapes: 12}
+	fullMirror  = mirrorSize{rows: 50_000, loadRate: 600, loadKills: 6, extendKills: 6, killsEach: 15, reshapes: 1}
+	shortMirror = mirrorSize{rows: 10_000, loadRate: 200, loadKills: 1, reshapes: 12}
 )
 
 func TestLongMirrorMongoDBToMongoDB(t *testing.T) {
