@@ -20,7 +20,7 @@ import (
 // Positions are kept under the name of the consumer's group in the table milepost_sink_positions, which the
 // sink creates in db's default database. A member that has lost its partition fails with mirror.ErrFenced.
 //
-// A failure of fn is handled as by [consumer.Batches], but one of the database never makes a dead letter.
+// A failure of fn is handled as by [consumer.Batches], where one of the database counts as [codec.ErrUnavailable].
 //
 // MySQL commits at every DDL statement. So fn may run one only for a [codec.DDL] event, which comes alone, and
 // must be able to run it twice. Any other commit by fn ends the run, and its events come again.

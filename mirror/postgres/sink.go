@@ -24,7 +24,7 @@ import (
 // Positions are kept under the name of the consumer's group in the table milepost_sink_positions, which the sink
 // creates unless the search_path has it. A member that has lost its partition fails with mirror.ErrFenced.
 //
-// A failure of fn is handled as by [consumer.Batches], but one of the database never makes a dead letter.
+// A failure of fn is handled as by [consumer.Batches], where one of the database counts as [codec.ErrUnavailable].
 // Only the sink can commit tx. To go on after a statement that fails, put that in a nested transaction.
 func Sink(pool *pgxpool.Pool, group string, fn func(ctx context.Context, tx pgx.Tx, events []codec.Event) error) consumer.Handler {
 	if pool == nil {

@@ -19,7 +19,7 @@ import (
 // Positions are kept under the name of the consumer's group in the table milepost_sink_positions, which the
 // sink creates. A member that has lost its partition fails with mirror.ErrFenced.
 //
-// A failure of fn is handled as by [consumer.Batches], but one of the database never makes a dead letter.
+// A failure of fn is handled as by [consumer.Batches], where one of the database counts as [codec.ErrUnavailable].
 // Only the sink can commit tx. For that it takes over the connection's commit hook.
 func Sink(db *sql.DB, group string, fn func(ctx context.Context, tx *sql.Tx, events []codec.Event) error) consumer.Handler {
 	if db == nil {

@@ -91,6 +91,9 @@ func (s server) testAll(t *testing.T) {
 		must(t, errors.Join(<-results, <-results, <-results, <-results))
 	})
 	s.database.testAll(t)
+	t.Run("faults", func(t *testing.T) {
+		s.testFaults(t, func(group string, fn function) consumer.Handler { return connect(t, s.kind, s.dsn).sink(group, fn) })
+	})
 	for wantCalls, name := range map[int]string{1: "the answer to COMMIT is lost", 2: "COMMIT is lost"} {
 		s.run(t, name, func(r *rig) {
 			r.cfg.RetryFor = consumer.Forever

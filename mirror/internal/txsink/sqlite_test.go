@@ -3,16 +3,13 @@ package txsink_test
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
-	"github.com/milepost-cdc/milepost/consumer/consumertest"
 	"github.com/milepost-cdc/milepost/mirror/sqlite"
 )
 
@@ -75,21 +72,9 @@ func TestSQLite(t *testing.T) {
 
 func TestFaultsCountNothingTwice(t *testing.T) {
 	d, path := newSQLite(t)
-	r := &rig{T: t, database: d}
-	must(t, consumertest.FaultRun{
-		Format: consumertest.Protobuf, Faults: 12, NoResends: true,
-		Script: [][]consumertest.Message{inserts(span(1, 100)...), inserts(span(101, 200)...), inserts(span(201, 300)...)},
-		Handler: func() consumer.Handler {
-			return sqlite.Sink(openSQL(t, "sqlite", path), "group", forSQL(r.apply))
-		},
-		Configure: func(cfg *consumer.Config) { cfg.BatchEvents, cfg.RetryFor = 4, consumer.Forever },
-		Check: func(map[string][]consumertest.Row) error {
-			if got := r.applied(); !slices.Equal(got, span(1, 300)) {
-				return fmt.Errorf("applied %v", got)
-			}
-			return nil
-		},
-	}.Run(t.Context()))
+	d.testFaults(t, func(group string, fn function) consumer.Handler {
+		return sqlite.Sink(openSQL(t, "sqlite", path), group, forSQL(fn))
+	})
 }
 
 func TestBadArguments(t *testing.T) {

@@ -57,6 +57,23 @@ func (d database) testSettings(t *testing.T) {
 	})
 }
 
+// testFaults takes a wrapped sink through crashes, replays and rebalances. Each member has a pool of its own.
+func (d database) testFaults(t *testing.T, newMember func(group string, fn function) consumer.Handler) {
+	r := &rig{T: t, database: d}
+	must(t, consumertest.FaultRun{
+		Format: consumertest.Protobuf, Faults: 12, NoResends: true,
+		Script:    [][]consumertest.Message{inserts(span(1, 100)...), inserts(span(101, 200)...), inserts(span(201, 300)...)},
+		Handler:   func() consumer.Handler { return newMember(t.Name(), r.apply) },
+		Configure: func(cfg *consumer.Config) { cfg.BatchEvents, cfg.RetryFor = 4, consumer.Forever },
+		Check: func(map[string][]consumertest.Row) error {
+			if got := r.applied(); !slices.Equal(got, span(1, 300)) {
+				return fmt.Errorf("applied %v", got)
+			}
+			return nil
+		},
+	}.Run(t.Context()))
+}
+
 // failOn returns a function that fails for good on a batch that has this row.
 func failOn(id int) function {
 	return func(_ tx, events []codec.Event) error {
