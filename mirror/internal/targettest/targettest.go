@@ -51,19 +51,21 @@ func Run(t *testing.T, subject Subject) {
 	}
 	run(test{"Unprepared", testUnprepared})
 	shared.prepare(t)
-	tests := []test{
-		{"Claims", testClaims}, {"Fencing", testFencing}, {"PartitionLock", testPartitionLock}, {"LockOfAll", testLockOfAll},
-		{"Contention", testContention}, {"Rollback", testRollback}, {"Catalog", testCatalog},
-		{"Writes", testWrites}, {"Paging", testPaging}, {"Get", testGet}, {"Tables", testTables}, {"TableNames", testTableNames},
-	}
+	// Those that alter many tables come before those that leave many behind, since SQLite reads every definition at each ALTER.
+	tests := []test{{"TableNames", testTableNames}}
 	if _, ok := shared.driver.(target.DocumentDriver); ok {
 		tests = append(tests, []test{{"Documents", testDocuments}, {"DocumentIDs", testDocumentIDs}, {"Follow", testFollow}}...)
 	} else {
 		tests = append(tests, []test{
-			{"Cells", testCells}, {"Keys", testKeys}, {"SomeColumns", testSomeColumns}, {"ColumnNames", testColumnNames}, {"Errors", testErrors},
-			{"Columns", testColumns}, {"Widening", testWidening}, {"Retyping", testRetyping}, {"ShapeRollback", testShapeRollback},
+			{"ColumnNames", testColumnNames}, {"Cells", testCells}, {"Widening", testWidening}, {"Keys", testKeys}, {"Columns", testColumns},
+			{"Retyping", testRetyping}, {"ShapeRollback", testShapeRollback}, {"SomeColumns", testSomeColumns}, {"Errors", testErrors},
 		}...)
 	}
+	tests = append(tests, []test{
+		{"Claims", testClaims}, {"Fencing", testFencing}, {"PartitionLock", testPartitionLock}, {"LockOfAll", testLockOfAll},
+		{"Contention", testContention}, {"Rollback", testRollback}, {"Catalog", testCatalog},
+		{"Writes", testWrites}, {"Paging", testPaging}, {"Get", testGet}, {"Tables", testTables},
+	}...)
 	for _, each := range tests {
 		run(each)
 	}
