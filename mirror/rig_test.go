@@ -290,11 +290,12 @@ func (r *rig) expectLoads(want int32) {
 	}
 }
 
-func expectChangeError(t *testing.T, err error, words string) *mirror.ChangeError {
+// expectChangeError returns the error's position.
+func expectChangeError(t *testing.T, err error, words string) string {
 	t.Helper()
 	failure, ok := errors.AsType[*mirror.ChangeError](err)
 	if !ok || !strings.Contains(err.Error(), words) {
 		t.Fatalf("got %v, want a ChangeError that says %q", err, words)
 	}
-	return failure
+	return failure.Position
 }

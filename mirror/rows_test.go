@@ -16,9 +16,9 @@ import (
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
 )
 
-// leaveOut makes a column absent in the last change.
-func (r *rig) leaveOut(table, column string) {
-	e, t := &r.log[len(r.log)-1], r.tables[table]
+// leaveOut makes a column absent in the last change, which is of the table "t".
+func (r *rig) leaveOut(column string) {
+	e, t := &r.log[len(r.log)-1], r.tables["t"]
 	var values []codec.Value
 	for _, c := range t.columns {
 		if values = append(values, e.After.Get(c.Name)); c.Name == column {
@@ -31,11 +31,11 @@ func (r *rig) leaveOut(table, column string) {
 func TestAbsentColumnsKeepTheirValuesThroughKeyChanges(t *testing.T) {
 	r := streamed(t, 1)
 	r.change("t", 0, row{"id": 5, "qty": 5, "note": "a"})
-	r.leaveOut("t", "note")
+	r.leaveOut("note")
 	r.change("t", 1, row{"id": 0, "qty": 6, "note": "b"})
-	r.leaveOut("t", "note")
+	r.leaveOut("note")
 	r.put("t", row{"id": 5, "qty": 5, "note": "c"})
-	r.leaveOut("t", "qty")
+	r.leaveOut("qty")
 	r.expectEqual()
 }
 
@@ -43,7 +43,7 @@ func TestPartOfARowThatTheCopyLacksIsNeverNull(t *testing.T) {
 	r := streamed(t, 1)
 	r.withhold(func() { r.put("t", row{"id": 5, "qty": 5, "note": "secret"}) })
 	r.put("t", row{"id": 5, "qty": 6, "note": "secret"})
-	r.leaveOut("t", "note")
+	r.leaveOut("note")
 	if err := r.finish(); err == nil || !strings.Contains(err.Error(), `leaves out the column "note"`) {
 		t.Fatal(err)
 	}
@@ -170,7 +170,7 @@ func TestCommitWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 	r.put("t", row{"id": 0, "qty": 0, "note": "a"})
 	for id := range 9 {
 		r.change("t", id, row{"id": id + 1, "qty": id, "note": "a"})
-		r.leaveOut("t", "note")
+		r.leaveOut("note")
 	}
 	r.expectEqual()
 	if got := r.copy.query(t, "SELECT changes FROM milepost_positions"); !slices.Equal(got, []string{"changes=10"}) {

@@ -247,7 +247,7 @@ func TestUnannouncedColumnCanBeAccepted(t *testing.T) {
 	r.put("t", row{"id": 2, "qty": 2})
 	r.withhold(func() { r.add("t", "level int", nil) })
 	r.put("t", row{"id": 0, "qty": 7, "level": 1})
-	r.options.Done = []string{expectChangeError(t, r.finish(), `"level"`).Position}
+	r.options.Done = []string{expectChangeError(t, r.finish(), `"level"`)}
 	r.expectEqual()
 }
 

@@ -48,10 +48,10 @@ var numberRank = map[target.Class]int{target.Bool: 1, target.Int: 2, target.Floa
 
 // wholeDigits returns the most digits before the point.
 func wholeDigits(t target.Type) int {
-	switch {
-	case t.Class == target.Decimal:
+	switch t.Class {
+	case target.Decimal:
 		return t.Size - t.Scale
-	case t.Class == target.Bool:
+	case target.Bool:
 		return 1
 	}
 	return map[int]int{16: 5, 32: 10, 64: 19}[t.Size]

@@ -40,7 +40,7 @@ func Append(dst []byte, v codec.Value, t target.Type) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	cell, fits := append(dst, text...), classes[v.Kind()] == t.Class
+	fits := classes[v.Kind()] == t.Class
 	switch t.Class {
 	case target.Other:
 		fits = true
@@ -51,15 +51,15 @@ func Append(dst []byte, v codec.Value, t target.Type) ([]byte, error) {
 			return appendDecimal(dst, text, t)
 		}
 	case target.Time:
-		fits = fits && fractionDigits(cell[len(dst):]) <= t.Scale
+		fits = fits && fractionDigits([]byte(text)) <= t.Scale
 	case target.Date, target.DateTime, target.Instant:
 		fits = fits || t.Class == target.Instant && v.Kind() == codec.KindDateTime && isZeroDate(text) // a zero TIMESTAMP is no instant
-		fits = fits && fractionDigits(cell[len(dst):]) <= t.Scale || v.Kind() == codec.KindText && isInfinity(text)
+		fits = fits && fractionDigits([]byte(text)) <= t.Scale || v.Kind() == codec.KindText && isInfinity(text)
 	}
 	if !fits {
 		return dst, ErrMisfit
 	}
-	return cell, nil
+	return append(dst, text...), nil
 }
 
 func isInfinity(text string) bool { return text == "infinity" || text == "-infinity" }
@@ -124,8 +124,8 @@ func appendDecimal(dst []byte, text string, t target.Type) ([]byte, error) {
 		digits, _ := exact.FloatPrec()
 		text = exact.FloatString(digits)
 	}
-	if cell := append(dst, text...); fitsDecimal(cell[len(dst):], t) {
-		return cell, nil
+	if fitsDecimal([]byte(text), t) {
+		return append(dst, text...), nil
 	}
 	return dst, ErrMisfit
 }
