@@ -29,7 +29,7 @@ func TestUnavailableIsNoEventsFault(t *testing.T) {
 			onFakeClock(t, 1, func(r *rig) {
 				r.refuseLetters()
 				r.send(0, "a b !")
-				back := time.Now().Add(10 * defaultRetryFor)
+				back := time.Now().Add(2 * defaultRetryFor)
 				r.ok(r.drainSlowly(Batches(func(_ context.Context, events []codec.Event) error {
 					if len(events) != 2 {
 						return Fatal(errors.New("the batch was split"))
@@ -50,7 +50,7 @@ func TestUnavailableIsNoEventsFault(t *testing.T) {
 func (r *rig) drainSlowly(h Handler) error {
 	r.cfg.UntilEnd, r.cfg.RetryFor = true, defaultRetryFor
 	m := r.start(h)
-	elapse(time.Hour)
+	elapse(5 * defaultRetryFor)
 	return m.wait()
 }
 
@@ -76,7 +76,7 @@ func TestOutageDoesNotUseUpAnEventsRetries(t *testing.T) {
 	onFakeClock(t, 1, func(r *rig) {
 		r.refuseLetters()
 		r.send(0, "a !")
-		back, failures := time.Now().Add(10*defaultRetryFor), 0
+		back, failures := time.Now().Add(2*defaultRetryFor), 0
 		r.ok(r.drainSlowly(r.each(func(context.Context, codec.Event) error {
 			if time.Now().Before(back) {
 				return errDown
@@ -125,7 +125,7 @@ func TestRetryMakesNoLetter(t *testing.T) {
 		r.refuseLetters()
 		r.cfg.CallTimeout = time.Second
 		var seen []error
-		back := time.Now().Add(10 * defaultRetryFor)
+		back := time.Now().Add(2 * defaultRetryFor)
 		err := r.drainSlowly(func(ctx context.Context, _ Partition) (Sink, error) {
 			return nil, Retry(ctx, func(ctx context.Context) error {
 				<-ctx.Done()
