@@ -5,9 +5,8 @@ import (
 	"fmt"
 )
 
-// ErrUnavailable marks a failure of something that a decoder depends on, such
-// as a schema registry. The record is not at fault: the consumer tries it
-// again, and never dead-letters it.
+// ErrUnavailable marks a failure of something that is down for now, such as a schema registry, a source or
+// a handler's database. No record or event is at fault: the consumer tries again, and never makes a dead letter.
 var ErrUnavailable = errors.New("unavailable")
 
 // LimitError reports input past a limit.

@@ -75,7 +75,8 @@ type Config struct {
 	//
 	// When every call fails, that is an outage and not the events' fault. After three
 	// letters with no success between them, the partition retries until a call
-	// succeeds. An error that is [Permanent] always makes a letter.
+	// succeeds. An error that is [Permanent] makes a letter at once. One that
+	// is [Fatal], or wraps [codec.ErrUnavailable], never does.
 	DeadLetter func(context.Context, Letter) error
 	// RetryFor is how long [Each] and [Batches] retry a failed call. Default 30 s;
 	// negative for no retries, or [Forever].

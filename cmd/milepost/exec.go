@@ -116,7 +116,7 @@ func childOutcome(err error) error {
 		return nil
 	case exited && slices.Contains(cannotRunCodes, exit.ExitCode()),
 		errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission):
-		return consumer.Permanent(fmt.Errorf("%w: %w", errCannotRun, err))
+		return consumer.Fatal(fmt.Errorf("%w: %w", errCannotRun, err))
 	}
 	return fmt.Errorf("the --exec command failed: %w", err)
 }

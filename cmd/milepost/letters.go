@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
 
@@ -22,13 +21,7 @@ func keepLetters(c *console, cfg *consumer.Config, path string) error {
 	if err := checkLetterFile(c, path); err != nil {
 		return usagef("--dead-letter: %w", err)
 	}
-	keep := consumer.DeadLetterFile(path)
-	cfg.DeadLetter = func(ctx context.Context, l consumer.Letter) error {
-		if errors.Is(l.Err, errCannotRun) { // that is no event's fault
-			return l.Err
-		}
-		return keep(ctx, l)
-	}
+	cfg.DeadLetter = consumer.DeadLetterFile(path)
 	return nil
 }
 
