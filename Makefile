@@ -49,9 +49,11 @@ integration:
 	scripts/install-servers.sh kafka kafka26 debezium debezium_mysql canal mongodb mongodb_connector mysql postgres promtool
 	$(call each-module,go test -tags integration -p 1 -run '^TestIntegration' ./...)
 
+# The tests on real servers that are too long for CI.
 trials:
 	scripts/install-servers.sh kafka debezium debezium_mysql mongodb mysql postgres
 	go test -v -count 1 -tags integration -timeout 0 -run '^TestLong.*$(TRIAL)' ./internal/realproducers -trial.seed $(SEED)
+	go test -v -count 1 -tags integration -timeout 0 -p 1 -run '^TestLong.*$(TRIAL)' ./mirror/...
 
 simulate:
 	go test ./consumer/internal/sim -v -run 'TestHistories$$' -timeout 0 -histories $(HISTORIES)

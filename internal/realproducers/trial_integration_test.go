@@ -196,4 +196,3 @@ func (r *trial) killIfInTransaction(member int) bool {
 	r.members[member].Kill()
 	return true
 }
-
