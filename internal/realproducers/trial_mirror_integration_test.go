@@ -80,31 +80,31 @@ func testMirror(r *trial, w mirrorWorkload, size mirrorSize) {
 			r.t.Errorf("after %s, the tables have been loaded so often: %v\n%s", after, r.loads(), r.reloadReasons())
 		}
 	}
-	extendAndKill := func() {
-		w.extend()
-		w.write()
-		w.extend()
-		r.killInTransaction(w.write, 0, 1)
+	extendAndKill := func(kills int) {
+		const kinds = 8 // four of added columns, each followed by a widening
+		for range kinds {
+			w.extend()
+			w.write()
+		}
+		for range kills {
+			r.killInTransaction(w.write, 0, 1)
+			w.extend()
+			w.write()
+			w.extend()
+		}
 	}
 
 	r.start(tableFlag(w.tables()...), "--load-rate", strconv.Itoa(size.loadRate))
 	r.until("the load of "+firstTable, w.write, func() bool { return r.isLoading(firstTable) })
-	for range size.loadKills {
-		extendAndKill()
-	}
-	if !r.isLoading(firstTable) {
+	if extendAndKill(size.loadKills); !r.isLoading(firstTable) {
 		r.t.Error("the load ended before the schema changes and kills that were meant to hit it")
 	}
 	r.start(tableFlag(w.tables()...)) // at full speed
 	requireNoReload("the first load")
 
 	r.start() // with no --table, it also copies the tables that are yet to come
-	if size.extendKills > 0 {
-		for range size.extendKills {
-			extendAndKill()
-		}
-		requireNoReload("more changes that need no load")
-	}
+	extendAndKill(size.extendKills)
+	requireNoReload("more changes that need no load")
 
 	for madeAll := false; !madeAll || min(r.kills[0], r.kills[1]) < size.killsEach; {
 		for range size.reshapes {

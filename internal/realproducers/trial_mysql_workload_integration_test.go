@@ -207,7 +207,7 @@ func swapSeats(r *rand.Rand, seated []int, move func(id, seat int)) {
 
 // extend adds a column and widens one, in turn.
 func (w *mysqlWorkload) extend() {
-	const inLarge = 12
+	const inLarge = 20
 	t := w.large
 	if w.extends++; w.extends > inLarge && w.random.IntN(8) > 0 {
 		t = w.anySmall()
