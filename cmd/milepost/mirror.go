@@ -69,6 +69,7 @@ source, use 'milepost verify'.`,
 	})
 	f.BoolVar(&m.target.constraints, "constraints", false, "MongoDB: also copy unique and TTL\nindexes, and validators")
 	f.BoolVar(&m.cfg.WholeTransactions, "whole-transactions", false, "apply each source transaction at once")
+	f.IntVar(&m.cfg.BatchEvents, "batch-events", 0, "the most changes in one transaction\nof the copy (default 1000)")
 	return cmd
 }
 
