@@ -9,6 +9,7 @@ import (
 // These are tests of what people do in the target themselves.
 
 func TestTableOfSomeoneElseIsNeverDroppedOrEmptied(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*rig){
 		"truncate": func(r *rig) { r.truncate("t") },
 		"drop":     func(r *rig) { r.drop("t") },
@@ -34,6 +35,7 @@ func TestTableOfSomeoneElseIsNeverDroppedOrEmptied(t *testing.T) {
 }
 
 func TestColumnsOfTheUsersOwnAreLeftAlone(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.copy.exec(t, `CREATE TABLE "shop.t" (id INTEGER PRIMARY KEY, mine TEXT DEFAULT 'default', qty INTEGER)`)
 	r.create("t", "qty int")
@@ -50,6 +52,7 @@ func TestColumnsOfTheUsersOwnAreLeftAlone(t *testing.T) {
 }
 
 func TestUnorderedChangeStopsUntilItIsDoneByHand(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 3)
 	r.redefine("t", "note", "remark varchar(8)", nil)
 	position := expectChangeError(t, r.finish(), "give the mirror a Source")
@@ -64,6 +67,7 @@ func TestUnorderedChangeStopsUntilItIsDoneByHand(t *testing.T) {
 }
 
 func TestChangeByHandKeepsTheDefaultsOfAddedColumns(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 3)
 	r.put("t", row{"id": 3, "qty": 3, "note": "old"})
 	r.add("t", "level int DEFAULT 5", 5)
@@ -73,7 +77,8 @@ func TestChangeByHandKeepsTheDefaultsOfAddedColumns(t *testing.T) {
 	r.expectEqual()
 }
 
-func TestRenameThatAnOlderCopyHasMadeIsNotRepeated(t *testing.T) {
+func TestRenameThatTheFirstReleaseHasMadeIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.options.Adopt = true
 	r.copy.exec(t, `CREATE TABLE "shop.u" (id INTEGER PRIMARY KEY, qty INTEGER); INSERT INTO "shop.u" VALUES (1, 1)`)
@@ -81,12 +86,15 @@ func TestRenameThatAnOlderCopyHasMadeIsNotRepeated(t *testing.T) {
 		r.create("t", "qty int")
 		r.put("t", row{"id": 1, "qty": 1})
 	})
+	check(t, r.finish())
+	r.copy.exec(t, `UPDATE milepost_positions SET state = NULL`) // as the first release's examples left it
 	r.rename("t", "u")
 	r.log[2].DDL.ReplacesTo = true
 	r.expectEqual()
 }
 
 func TestRowFromBeforeATruncateByHandStopsTheMirrorAgain(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 3)
 	r.put("t", row{"id": 3, "qty": 3, "note": "doomed"})
 	r.truncate("t")
@@ -96,6 +104,7 @@ func TestRowFromBeforeATruncateByHandStopsTheMirrorAgain(t *testing.T) {
 }
 
 func TestRowFromBeforeARenameByHandGoesIntoTheNewColumn(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 3)
 	r.put("t", row{"id": 3, "qty": 3, "note": "late"})
 	r.redefine("t", "note", "remark varchar(8)", nil)
@@ -106,6 +115,7 @@ func TestRowFromBeforeARenameByHandGoesIntoTheNewColumn(t *testing.T) {
 }
 
 func TestTableThatIsDroppedInTheTargetIsLoadedAgain(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*rig){
 		"row":    func(r *rig) { r.put("t", row{"id": 0, "qty": 7}) },
 		"add":    func(r *rig) { r.add("t", "level int", nil) },
@@ -122,6 +132,7 @@ func TestTableThatIsDroppedInTheTargetIsLoadedAgain(t *testing.T) {
 }
 
 func TestColumnThatIsAddedInTheTargetFirstGetsItsDefault(t *testing.T) {
+	t.Parallel()
 	for _, order := range [][]int{{0, ddlPartition}, {ddlPartition, 0}} {
 		r := loaded(t, 3)
 		r.copy.exec(t, `ALTER TABLE "shop.t" ADD level INT`)
@@ -134,6 +145,7 @@ func TestColumnThatIsAddedInTheTargetFirstGetsItsDefault(t *testing.T) {
 }
 
 func TestKeyThatTheTargetWouldRespellIsRefused(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.copy.exec(t, `CREATE TABLE "shop.t" (id DECIMAL(6,2) PRIMARY KEY, qty INTEGER)`)
 	r.withhold(func() { r.create("t", "qty int") })

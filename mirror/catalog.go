@@ -87,6 +87,8 @@ type table struct {
 	ReadAt   time.Time `json:"readAt,omitzero"`
 	LoadedAt time.Time `json:"loadedAt,omitzero"`
 
+	// Mismatched reports that it is loaded again because the source could not look up its key, and that no look-up has worked since.
+	Mismatched bool `json:"mismatched,omitempty"`
 	// Vanished reports that the source no longer had it at such a read, and so was ahead by a drop or a rename.
 	Vanished bool `json:"vanished,omitempty"`
 

@@ -71,6 +71,9 @@ type schemaChange struct {
 
 func (x *txn) changeSchema(e *codec.Event, fits bool) error {
 	d := &schemaChange{txn: x, Change: e.DDL, event: e, named: map[codec.Name]*table{}, own: x.newStatement(e)}
+	if respelled, err := d.respell(); respelled || err != nil {
+		return err
+	}
 	if err := d.findTables(); err != nil || len(d.tables) == 0 {
 		return err
 	}
@@ -78,7 +81,11 @@ func (x *txn) changeSchema(e *codec.Event, fits bool) error {
 	switch {
 	case err != nil:
 	case x.isDone(e):
+		created := d.named[d.Object] != nil && d.named[d.Object].Created
 		err = d.forEach(func(t *table) error { return x.takeAsDone(t, e) })
+		if to := d.named[d.To]; to != nil && to.Exists && created { // it has been renamed by hand
+			to.Created = true
+		}
 	case isCopy:
 	case !fits:
 		err = d.reloadAll(otherOptions)
@@ -95,6 +102,21 @@ func (x *txn) changeSchema(e *codec.Event, fits bool) error {
 	return err
 }
 
+// respell makes a rename that the target, ignoring letter case, takes for none. It reports false for any other change.
+func (d *schemaChange) respell() (bool, error) {
+	from, _ := d.driver.Place(d.Object)
+	to, _ := d.driver.Place(d.To)
+	t := d.entryAt(from)
+	if d.To.Table == "" || from != to || len(d.More)+len(d.Columns) > 0 || t == nil || t.Name != d.Object {
+		return false, nil
+	}
+	copied, err := d.options.copies(d.To)
+	if copied {
+		t.Name = d.To
+	}
+	return copied, err
+}
+
 func (d *schemaChange) forEach(fn func(*table) error) error {
 	for _, t := range d.tables {
 		if err := fn(t); err != nil {
@@ -108,9 +130,10 @@ func (d *schemaChange) findTables() error {
 	for _, name := range d.Names() {
 		mayBe := func(part, whole string) bool { return part == "" || strings.EqualFold(part, whole) }
 		names := d.known(func(t *table) bool {
-			return (t.Group == d.group || t.Group == "") && (t.Exists || name.Table == "") &&
+			return d.mayKeep(t) && (t.Exists || name.Table == "") &&
 				mayBe(name.Database, t.Name.Database) && mayBe(name.Schema, t.Name.Schema) && mayBe(name.Table, t.Name.Table)
 		})
+		names = slices.DeleteFunc(names, func(n codec.Name) bool { return n != name && slices.Contains(d.Names(), n) }) // the server tells the two apart
 		isExact := func(n codec.Name) bool { return n == name || name.Table == "" && n.Database == name.Database }
 		// Only MySQL may ignore letter case, and only its statements leave a database out.
 		if exact := slices.DeleteFunc(slices.Clone(names), func(n codec.Name) bool { return !isExact(n) }); len(exact) > 0 || d.SQL == "" && name.Database != "" {
@@ -131,7 +154,9 @@ func (d *schemaChange) findTables() error {
 				continue
 			}
 			t, err := d.table(n)
-			if err != nil {
+			if errors.Is(err, target.ErrRefused) && d.isDone(d.event) {
+				continue
+			} else if err != nil {
 				return err
 			}
 			if n == name {
@@ -253,9 +278,9 @@ func (d *schemaChange) renameTables() error {
 			err = d.drop(from, d.event)
 		case from == nil:
 			err = d.reload(to, d.event, "a table that is not copied has been given its name")
-		case to.Exists && !from.Exists && d.catalog.tables[to.place] == nil && d.source == nil:
-			// The copy was there before the mirror, and is past the rename. To repeat that would drop the table.
-		case to.Exists && (!d.ReplacesTo || !from.Exists && d.source != nil):
+		case to.Exists && !from.Exists && d.carriedOver && d.source == nil:
+			// It was made just before a crash. To repeat it would drop the table.
+		case to.Exists && (!d.ReplacesTo && d.Kind != ddl.RenameCollection || !from.Exists && d.source != nil):
 			return cmp.Or(d.checkOwn(to, d.event, "replace it"), d.reloadAll("a rename's new name is taken in the copy"))
 		case !from.Filled && to.WasFilled: // as at the end of an online schema change
 			return d.reloadAll("a table that the stream has shown no rows of, and may not capture, has been given the name of one that is copied")

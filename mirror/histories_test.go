@@ -31,6 +31,7 @@ type history struct {
 // TestHistories holds the mirror to its promise under every mix of a source, partitions and
 // schema changes: the copy ends equal, or else the mirror had no source and has said why it stopped.
 func TestHistories(t *testing.T) {
+	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*histories; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()

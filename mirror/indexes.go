@@ -41,6 +41,7 @@ func (x *txn) changeCollection(t *table, c *ddl.Change) error {
 	if c.Kind != ddl.CreateCollection || isView && x.sql() != nil {
 		return nil
 	}
+	t.Filled = true // MongoDB's stream has a collection's creation only if it has its documents
 	return x.createCollection(t, c)
 }
 

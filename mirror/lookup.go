@@ -89,8 +89,8 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]c
 			return rows, x.noteVanished(t)
 		case errors.Is(err, source.ErrKeyMismatch) && x.maySplit: // they may be from both sides of a change of key
 			return nil, errTooMuch
-		case errors.Is(err, source.ErrKeyMismatch) && !x.repairs() && !events[0].Source.Time.After(later(t.Fence, t.LoadedAt)) && (t.Load != 0 || t.Reload != 0):
-			return nil, nil // it has a key that the table no longer does, and a load stands for it
+		case errors.Is(err, source.ErrKeyMismatch) && !x.repairs():
+			return nil, x.outdatedKey(t, events[0], err)
 		case err == nil && (len(found.Rows) == 0 || len(found.Rows) > len(lookup.Keys)):
 			err = errBadGet
 		}
@@ -103,6 +103,12 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]c
 		if *room < 0 && x.maySplit {
 			return nil, errTooMuch
 		}
+		if t.Mismatched {
+			if err := x.mayAlter(); err != nil {
+				return nil, err
+			}
+			t.Mismatched = false
+		}
 		x.readAt = later(x.readAt, found.Time)
 		if err := x.noteRead(t, found.Time); err != nil {
 			return nil, err
@@ -110,6 +116,21 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]c
 		lookup.Keys = lookup.Keys[len(found.Rows):]
 	}
 	return rows, nil
+}
+
+// outdatedKey has a load stand for a change whose key the source no longer has. If a load does not cure that, it is an error.
+func (x *txn) outdatedKey(t *table, e *codec.Event, cause error) error {
+	switch {
+	case t.Reload != 0, t.Load != 0 && !e.Source.Time.IsZero() && !e.Source.Time.After(t.LoadedAt):
+		return nil
+	case t.Mismatched, t.Documents:
+		return &consumer.SourceError{Table: t.Name, Err: cause}
+	}
+	err := x.reload(t, e, "its key has changed in the source")
+	if err == nil && x.all {
+		t.Mismatched = true
+	}
+	return err
 }
 
 // noteRead records that the copy may be ahead of the stream. That matters only while a change could be made in place.

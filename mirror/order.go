@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -107,6 +108,9 @@ func (x *txn) admit(t *table, e *codec.Event) error {
 	if err := x.checkApplied(t, e); err != nil {
 		return err
 	}
+	if x.source == nil && !e.Source.Time.IsZero() && !e.Source.Time.After(t.Fence) {
+		return x.reload(t, e, "a change from before its last load has come, and may be out of order")
+	}
 	for _, s := range t.Recent {
 		if s.Destroys && s.awaits(e.Source.Shard) && !slices.Contains(s.Crossed, e.Source.Shard) {
 			if err := x.mayAlter(); err != nil {
@@ -119,6 +123,9 @@ func (x *txn) admit(t *table, e *codec.Event) error {
 		if err := x.mayAlter(); err != nil {
 			return err
 		}
+		if err := x.checkSpelling(t, e); err != nil {
+			return err
+		}
 		t.Filled, t.WasFilled = true, true
 		if t.Lanes = append(t.Lanes, x.lane); len(t.Lanes) > 1 && t.Moved {
 			t.Moved = false
@@ -129,6 +136,16 @@ func (x *txn) admit(t *table, e *codec.Event) error {
 		return nil
 	}
 	return x.admitMove(t, e)
+}
+
+// checkSpelling acts on the first row of a table that a rename may have named in another letter case, which some servers ignore.
+func (x *txn) checkSpelling(t *table, e *codec.Event) error {
+	if t.Exists || t.Documents || e.Key.Columns() == nil || x.known(func(other *table) bool {
+		return other.Exists && other.Filled && !other.HadRows && len(other.Lanes) == 0 && other.Load == 0 && strings.EqualFold(other.Name.String(), t.Name.String())
+	}) == nil {
+		return nil
+	}
+	return x.reload(t, e, "its older rows may be in a table that was renamed to the same name in another letter case")
 }
 
 // admitMove takes a change of key. Where each key has its own partition, that is out of order with one of the two.
@@ -240,6 +257,9 @@ func (x *txn) takeAsDone(t *table, e *codec.Event) error {
 	}
 	for _, c := range t.Columns { // other partitions may still have rows from the other side of the change
 		c.Optional = e.After.Columns() != nil && !slices.ContainsFunc(e.After.Columns(), func(own codec.Column) bool { return own.Name == c.Name })
+	}
+	if x.source == nil {
+		t.Fence = time.Time{}
 	}
 	t.Done, t.DoneAt, t.Applied, t.Moved = e.Pos.String(), e.Source.Time.Add(clockSlack), nil, false
 	if e.Op == codec.DDL && e.DDL.Kind != ddl.AlterTable && !changesCollection(e.DDL) { // no older row may follow it

@@ -17,6 +17,14 @@ var errNoMirror = errors.New("no mirror has ever written to this database, so it
 
 var errPatches = errors.New("the mirror has no source, so it applies patches, which would not fit a repaired document; run it with a source first")
 
+// repairedAtOnce returns how many of the rows go into the next transaction. It is at least one.
+func repairedAtOnce(suspects []*suspect) (n int) {
+	for size := 0; n < min(len(suspects), lookUpKeys) && size < scanBytes; n++ {
+		size += suspects[n].latest().size
+	}
+	return n
+}
+
 // repair mends the suspects' rows, and notes the result in each one's difference.
 func (c *comparison) repair(ctx context.Context, suspects []*suspect, found []Difference) error {
 	if !c.prepared {

@@ -12,6 +12,7 @@ import (
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/consumer/consumertest"
+	"github.com/milepost-cdc/milepost/ddl"
 	"github.com/milepost-cdc/milepost/mirror"
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
 )
@@ -29,6 +30,7 @@ func (r *rig) leaveOut(column string) {
 }
 
 func TestAbsentColumnsKeepTheirValuesThroughKeyChanges(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.change("t", 0, row{"id": 5, "qty": 5, "note": "a"})
 	r.leaveOut("note")
@@ -40,6 +42,7 @@ func TestAbsentColumnsKeepTheirValuesThroughKeyChanges(t *testing.T) {
 }
 
 func TestPartOfARowThatTheCopyLacksIsNeverNull(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.withhold(func() { r.put("t", row{"id": 5, "qty": 5, "note": "secret"}) })
 	r.put("t", row{"id": 5, "qty": 6, "note": "secret"})
@@ -52,6 +55,7 @@ func TestPartOfARowThatTheCopyLacksIsNeverNull(t *testing.T) {
 }
 
 func TestKeyChangeAcrossPartitions(t *testing.T) {
+	t.Parallel()
 	for _, order := range [][]int{{0, 1}, {1, 0}} {
 		for _, r := range []*rig{loaded(t, 3), streamed(t, 3)} {
 			r.put("t", row{"id": 0, "qty": 1, "note": "older"})
@@ -67,6 +71,7 @@ func TestKeyChangeAcrossPartitions(t *testing.T) {
 }
 
 func TestKeyChangeAcrossPartitionsWhoseDDLIsAligned(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 2)
 	r.config.AlignDDL, r.config.Format.BroadcastDDL = true, true
 	r.withhold(func() { r.create("t", "qty int") })
@@ -81,6 +86,7 @@ func TestKeyChangeAcrossPartitionsWhoseDDLIsAligned(t *testing.T) {
 }
 
 func TestTombstoneWithNoDatabaseFindsItsTable(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.copy.exec(t, `CREATE TABLE "shop.t" (id INTEGER PRIMARY KEY, qty INTEGER); INSERT INTO "shop.t" VALUES (0, 0)`)
 	r.withhold(func() {
@@ -97,6 +103,7 @@ func TestTombstoneWithNoDatabaseFindsItsTable(t *testing.T) {
 }
 
 func TestRefusedRowIsAnErrorOrALetter(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.copy.exec(t, `CREATE TRIGGER picky BEFORE INSERT ON "shop.t" WHEN NEW.qty = 13 BEGIN SELECT RAISE(ABORT, 'no'); END`)
 	for id := 10; id < 30; id++ {
@@ -120,6 +127,7 @@ func TestRefusedRowIsAnErrorOrALetter(t *testing.T) {
 }
 
 func TestSwapUnderTheUsersUniqueIndexPassesThroughTheSourcesStates(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.copy.exec(t, `CREATE UNIQUE INDEX mine ON "shop.t" (note)`)
 	r.put("t", row{"id": 0, "note": "spare"})
@@ -129,6 +137,7 @@ func TestSwapUnderTheUsersUniqueIndexPassesThroughTheSourcesStates(t *testing.T)
 }
 
 func TestColumnsWithNoDeclaredTypeTakeItFromTheirValues(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.withhold(func() { r.create("t", "n int") })
 	r.tables["t"].setColumns([]codec.Column{{Name: "id", Key: true}, {Name: "n"}})
@@ -142,6 +151,7 @@ func TestColumnsWithNoDeclaredTypeTakeItFromTheirValues(t *testing.T) {
 }
 
 func TestNamesStayText(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.withhold(func() { r.create("x'); DROP TABLE y; --", "n int") })
 	r.tables["x'); DROP TABLE y; --"].setColumns([]codec.Column{define("id int"), {Name: `a", b`, Kind: codec.KindText}})
@@ -163,6 +173,7 @@ func (d *forgetful) Transact(ctx context.Context, lock target.Lock, fn func(cont
 }
 
 func TestCommitWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.copy.target = target.New(&forgetful{Driver: target.DriverOf(r.copy.target)})
 	r.config.BatchEvents = 1
@@ -179,6 +190,7 @@ func TestCommitWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
 }
 
 func TestFormerOwnerWritesNothingAndJoinsAgain(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.put("t", row{"id": 2, "qty": 2})
 	check(t, r.deliver(0))
@@ -198,6 +210,7 @@ func TestFormerOwnerWritesNothingAndJoinsAgain(t *testing.T) {
 }
 
 func TestLossIsMendedByALoadThatSweeps(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.config.ReloadOnLoss, r.config.BatchEvents = true, 2
 	r.change("t", 0, nil)
@@ -211,6 +224,7 @@ func TestLossIsMendedByALoadThatSweeps(t *testing.T) {
 }
 
 func TestDocumentsArePatchedOnceThroughResends(t *testing.T) {
+	t.Parallel()
 	sub, err := consumertest.Start(consumertest.Options{})
 	check(t, err)
 	t.Cleanup(sub.Close)
@@ -231,5 +245,30 @@ func TestDocumentsArePatchedOnceThroughResends(t *testing.T) {
 	tables, rows := to.query(t, to.tables), to.query(t, `SELECT _id, doc ->> 'n' AS n, json_type(doc, '$.n') AS type FROM "shop.d"`)
 	if len(tables) != 1 || !slices.Equal(rows, []string{`_id="k" n=2 type=real`}) {
 		t.Errorf("the copy has the tables %q, and the rows %q", tables, rows)
+	}
+}
+
+func TestResendAcrossADroppedDatabaseOfManyCollections(t *testing.T) {
+	t.Parallel()
+	for _, hasSource := range []bool{false, true} {
+		r := newRig(t, 1)
+		if r.config.Format.Name = "mongodb"; hasSource {
+			r.useSource()
+		}
+		r.emit(codec.Event{Op: codec.DDL, Table: tableName(""), DDL: &ddl.Change{Kind: ddl.DropDatabase, Target: ddl.Target{Object: tableName("")}}})
+		doc := document(t, `{"_id":1}`)
+		for i := range 70 {
+			r.emit(codec.Event{Op: codec.Insert, Table: tableName(fmt.Sprint("c", i)), Key: doc, After: doc})
+		}
+		for i := range r.log {
+			r.log[i].Source.Position = fmt.Sprintf("82%08X", i)
+		}
+		r.hold()
+		r.queues[0] = slices.Repeat(r.queues[0], 2)
+		r.send(0, 2*len(r.log))
+		check(t, r.finish())
+		if got := len(r.copy.query(t, r.copy.tables)); got != 70 {
+			t.Errorf("with a source %t, the copy has %d of 70 collections", hasSource, got)
+		}
 	}
 }

@@ -39,6 +39,7 @@ func streamed(t *testing.T, partitions int) *rig {
 }
 
 func TestAddedColumnIsExactInEveryOrderOfPartitions(t *testing.T) {
+	t.Parallel()
 	for name, begin := range map[string]func(*testing.T, int) *rig{"source": loaded, "no source": streamed} {
 		for _, order := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
 			t.Run(fmt.Sprint(name, order), func(t *testing.T) {
@@ -58,6 +59,7 @@ func TestAddedColumnIsExactInEveryOrderOfPartitions(t *testing.T) {
 }
 
 func TestChangesInOnePartitionAreMadeInPlace(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.copy.exec(t, `CREATE INDEX mine ON "shop.t" (note)`)
 	for _, change := range []func(){
@@ -80,6 +82,7 @@ func TestChangesInOnePartitionAreMadeInPlace(t *testing.T) {
 }
 
 func TestRowsFromBeforeATruncateDoNotOutliveItsLoad(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 3)
 	r.put("t", row{"id": 3, "qty": 3, "note": "doomed"})
 	r.truncate("t")
@@ -94,6 +97,7 @@ func TestRowsFromBeforeATruncateDoNotOutliveItsLoad(t *testing.T) {
 }
 
 func TestRowsFromBeforeALostTruncateDoNotOutliveTheLoad(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 3)
 	r.config.ReloadOnLoss = true
 	r.put("t", row{"id": 3, "qty": 3, "note": "doomed"})
@@ -108,6 +112,7 @@ func TestRowsFromBeforeALostTruncateDoNotOutliveTheLoad(t *testing.T) {
 }
 
 func TestOlderRowAfterAChangeInPlaceIsNoticed(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 3)
 	r.create("t", "qty int")
 	r.put("t", row{"id": 0, "qty": 1})
@@ -118,6 +123,7 @@ func TestOlderRowAfterAChangeInPlaceIsNoticed(t *testing.T) {
 }
 
 func TestTableThatIsNotCapturedTakesTheNameOfOneThatIs(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.create("ghost", "qty int", "note varchar(8)")
 	r.withhold(func() { r.put("ghost", row{"id": 4, "qty": 4}) })
@@ -128,6 +134,7 @@ func TestTableThatIsNotCapturedTakesTheNameOfOneThatIs(t *testing.T) {
 }
 
 func TestChangeThatRewritesValuesLoadsTheTable(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*rig){
 		"another class": func(r *rig) { r.redefine("t", "qty", "qty varchar(20)", func(v any) any { return fmt.Sprint(v) }) },
 		"shorter":       func(r *rig) { r.redefine("t", "note", "note varchar(1)", func(v any) any { return v.(string)[:1] }) },
@@ -152,6 +159,7 @@ func TestChangeThatRewritesValuesLoadsTheTable(t *testing.T) {
 }
 
 func TestStatementsThatChangeNoRowsArePassedOver(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 3)
 	for _, statement := range []string{
 		"CREATE ALGORITHM=UNDEFINED DEFINER=`root`@`%` SQL SECURITY DEFINER VIEW v AS SELECT 1", "/* app */ drop view v", "use `shop`; GRANT ALL ON t TO u",
@@ -166,6 +174,7 @@ func TestStatementsThatChangeNoRowsArePassedOver(t *testing.T) {
 }
 
 func TestDDLOfEachShardIsAppliedOnce(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	// again logs an event as the second shard's.
 	again := func(e codec.Event) {
@@ -205,6 +214,7 @@ func TestDDLOfEachShardIsAppliedOnce(t *testing.T) {
 }
 
 func TestDDLInEveryPartitionIsAppliedOnce(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 3)
 	r.route = func(codec.Event) int { return 0 }
 	r.create("t", "qty int")
@@ -217,6 +227,7 @@ func TestDDLInEveryPartitionIsAppliedOnce(t *testing.T) {
 }
 
 func TestColumnsThatNoDDLAnnounces(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*rig){
 		"added":   func(r *rig) { r.add("t", "level int DEFAULT 5", 5) },
 		"renamed": func(r *rig) { r.redefine("t", "note", "remark varchar(8)", nil) },
@@ -242,6 +253,7 @@ func TestColumnsThatNoDDLAnnounces(t *testing.T) {
 }
 
 func TestUnannouncedColumnCanBeAccepted(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.config.Format.Name = "debezium"
 	r.put("t", row{"id": 2, "qty": 2})
@@ -252,6 +264,7 @@ func TestUnannouncedColumnCanBeAccepted(t *testing.T) {
 }
 
 func TestOnlySomeTablesFollowAnOnlineSchemaChange(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.options.Only = func(name codec.Name) (bool, error) { return name.Table == "t", nil }
 	r.create("ghost", "level int")
@@ -261,6 +274,7 @@ func TestOnlySomeTablesFollowAnOnlineSchemaChange(t *testing.T) {
 }
 
 func TestSwappedColumnNames(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.alter("t", "RENAME COLUMN qty TO note, RENAME COLUMN note TO qty", func(c []codec.Column) []codec.Column {
 		c[1].Name, c[2].Name = c[2].Name, c[1].Name
@@ -271,12 +285,14 @@ func TestSwappedColumnNames(t *testing.T) {
 }
 
 func TestSnapshotOfTheSchemaChangesNothing(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	r.emit(codec.Event{Op: codec.DDL, DDL: &ddl.Change{Kind: ddl.CreateTable, Target: ddl.Target{Object: tableName("uncaptured")}, Existing: true}})
 	r.expectEqual()
 }
 
 func TestResendAcrossAnAddedAndRenamedColumn(t *testing.T) {
+	t.Parallel()
 	r := streamed(t, 1)
 	from := len(r.log)
 	r.add("t", "level int DEFAULT 5", 5)
@@ -288,6 +304,7 @@ func TestResendAcrossAnAddedAndRenamedColumn(t *testing.T) {
 }
 
 func TestServerThatIgnoresLetterCaseGetsOneTable(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.withhold(func() { r.create("orders", "qty int") })
 	r.run("CREATE TABLE Orders (id int PRIMARY KEY, qty int)", func() {})

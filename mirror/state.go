@@ -16,12 +16,14 @@ import (
 type state struct {
 	Format    int  `json:"v"`
 	HasSource bool `json:"hasSource,omitempty"`
+	// CarriedOver reports a position of the first release's examples, until the next change. They made a DDL before they stored its position.
+	CarriedOver bool `json:"carriedOver,omitempty"`
 	// Seen is the newest change that it has written, which a repair's reads must be as new as.
 	Seen codec.Source `json:"seen,omitzero"`
 	// SourceTime is the newest time that the producer has sent. It shows [Verify] how far the stream has come.
 	SourceTime time.Time `json:"sourceTime,omitzero"`
 
-	// A patch must not be applied twice, and the position does not cover what a producer sends again. So Tokens has
+	// Without a source, patches are applied. That must not happen twice, and the position does not cover what a producer sends again. So Tokens has
 	// the newest resume token of each collection that was lately changed, and Floors that of each database's
 	// other collections. They are kept apart since several connectors, each at its own pace, may share a topic.
 	Tokens map[string]string `json:"tokens,omitempty"`
@@ -35,6 +37,7 @@ const maxTokens = 64
 func parseState(p target.Progress) (state, error) {
 	s := state{Format: formatVersion, Floor: p.Token}
 	if p.State == nil {
+		s.CarriedOver = p.Position != nil
 		return s, nil
 	}
 	switch err := json.Unmarshal(p.State, &s); {
@@ -74,9 +77,8 @@ func (s *state) isResent(e *codec.Event) bool {
 		if s.Floors == nil {
 			s.Floors = map[string]string{}
 		}
-		if database, _, _ = strings.Cut(oldest, "."); !s.HasSource { // with one, no patch is applied
-			s.Floors[database] = max(s.Floors[database], s.Tokens[oldest])
-		}
+		database, _, _ = strings.Cut(oldest, ".")
+		s.Floors[database] = max(s.Floors[database], s.Tokens[oldest])
 		delete(s.Tokens, oldest)
 	}
 	return false

@@ -82,6 +82,12 @@ func (x *txn) isSuspect(c change) bool {
 	switch {
 	case !t.Fence.IsZero() && !c.Source.Time.After(t.Fence):
 		return true
+	case c.isDocument() && c.Op == codec.Delete && len(t.Lanes) > 1: // a change of shard key is a delete and an insert, in any partitions
+		members := 0
+		for range c.Key.All() {
+			members++
+		}
+		return members > 1
 	case !t.Exists, t.Documents, c.isDocument():
 		return false
 	case c.Op == codec.Delete, c.After.Columns() == nil:

@@ -31,7 +31,7 @@ func (m *Mirror) open(ctx context.Context, p consumer.Partition) (consumer.Store
 	cfg := &m.config
 	s := &store{mirror: m, partition: p, doubted: map[keyList]time.Time{}, writer: writer{
 		driver: m.driver, source: cfg.Source, options: m.options, latest: &m.catalog, logger: cfg.Logger, patience: cfg.RetryFor,
-		group: cfg.Group, lane: p.String(), aligned: cfg.AlignDDL, hasDDL: hasDDL(cfg, p.Topic), hasDocuments: strings.HasSuffix(cfg.Format.Name, "mongodb"),
+		group: cfg.Group, topics: append([]string{p.Topic}, cfg.Topics...), lane: p.String(), aligned: cfg.AlignDDL, hasDDL: hasDDL(cfg, p.Topic), hasDocuments: strings.HasSuffix(cfg.Format.Name, "mongodb"),
 	}}
 	var stored target.Progress
 	if err := s.persist(ctx, func() error {
@@ -76,7 +76,7 @@ func (s *store) Write(_ context.Context, events []codec.Event) error {
 	s.events = slices.Grow(s.events, len(events))
 	for i := range events {
 		e := &events[i]
-		if e.Op == codec.Message || e.Op == codec.Unknown || s.hasDocuments && s.state.isResent(e) {
+		if e.Op == codec.Message || e.Op == codec.Unknown || s.hasDocuments && s.source == nil && s.state.isResent(e) {
 			continue
 		}
 		s.state.see(e)
@@ -97,6 +97,8 @@ func (s *store) Write(_ context.Context, events []codec.Event) error {
 func (s *store) Save(ctx context.Context, position []byte) error {
 	events := s.events
 	defer func() { clear(events); s.events = events[:0] }()
+
+	s.carriedOver, s.state.CarriedOver = s.state.CarriedOver, s.state.CarriedOver && len(events) == 0
 
 	// A commit whose answer was lost may have been made, which the stored position then shows.
 	var committing bool

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/milepost-cdc/milepost/codec"
@@ -20,7 +21,7 @@ func (x *txn) table(name codec.Name) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	place := "database " + full.String()
+	place := x.databasePlace(full.String())
 	if full.Table != "" {
 		if place, err = x.driver.Place(full); err != nil {
 			return nil, err
@@ -34,9 +35,7 @@ func (x *txn) table(name codec.Name) (*table, error) {
 	case t.Name != full && t.Name.Database != "" && t.Exists:
 		err = refuse("%q and %q would be one table in the target; leave one out, or give it a target of its own", t.Name, full)
 	case t.Name != full, t.Group != x.group && !x.repairs():
-		if err = x.mayAlter(); err == nil {
-			t.Name, t.Group = full, cmp.Or(x.group, t.Group)
-		}
+		err = x.takeOver(t, full)
 	}
 	if err != nil {
 		return nil, err
@@ -45,6 +44,29 @@ func (x *txn) table(name codec.Name) (*table, error) {
 		x.tables[name] = t
 	}
 	return t, nil
+}
+
+// takeOver gives an entry to this group, under the name that its stream has.
+func (x *txn) takeOver(t *table, name codec.Name) error {
+	if err := x.mayAlter(); err != nil {
+		return err
+	}
+	isOthers := t.Group != "" && t.Group != x.group && !x.repairs()
+	if t.Name, t.Group = name, cmp.Or(x.group, t.Group); !isOthers {
+		return nil
+	}
+	// A new group may read the stream again from its start, into a copy that has been cleared for that.
+	t.Recent, t.Applied = nil, nil
+	if err := x.refresh(t); err != nil || t.Exists {
+		return err
+	}
+	*t = table{place: t.place, Format: formatVersion, Name: t.Name, Group: t.Group}
+	return nil
+}
+
+// databasePlace is where a database has its own entry. Each group has one, since each drops its own tables.
+func (x *txn) databasePlace(database string) string {
+	return fmt.Sprintf("database %q of %q", database, x.group)
 }
 
 // entryAt returns nil if there is none.
@@ -92,7 +114,7 @@ func (x *txn) newTable(place string, name codec.Name) (*table, error) {
 		return nil, err
 	}
 	t := &table{place: place, Format: formatVersion, Name: name, Group: x.group}
-	if dropped := x.catalog.tables["database "+name.Database]; dropped != nil && name.Table != "" {
+	if dropped := x.catalog.tables[x.databasePlace(name.Database)]; dropped != nil && name.Table != "" {
 		own, _ := parseTable(place, dropped.entry())
 		t.Applied, t.Recent = own.Applied, own.Recent
 	}

@@ -12,6 +12,7 @@ func becomes(value any) func(any) any { return func(any) any { return value } }
 
 // A row from before such a change must not be the last word, however late it comes.
 func TestTypeThatChangesValuesInEveryOrderOfPartitions(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		from, to      string
 		before, after any
@@ -44,6 +45,7 @@ func TestTypeThatChangesValuesInEveryOrderOfPartitions(t *testing.T) {
 }
 
 func TestRoundingThatALoadRanAheadOf(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.withhold(func() { r.create("t", "price decimal(10,2)") })
 	r.useSource("t")
@@ -58,6 +60,7 @@ func TestRoundingThatALoadRanAheadOf(t *testing.T) {
 }
 
 func TestRoundingThatNoDDLAnnounces(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		from, to      string
 		before, after any
@@ -83,6 +86,7 @@ func TestRoundingThatNoDDLAnnounces(t *testing.T) {
 }
 
 func TestWideningThatNoDDLAnnouncesStopsNothing(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 2)
 	r.config.Format.Name = "debezium"
 	r.withhold(func() { r.create("t", "v decimal(10,2)") })

@@ -31,7 +31,11 @@ type comparison struct {
 }
 
 func (v *verifier) newComparison(ctx context.Context, name codec.Name) (*comparison, error) {
-	first, err := v.Source.Scan(ctx, source.Scan{Read: source.Read{Table: name, Bytes: 1}, Rows: 1})
+	var first source.Chunk
+	err := v.repairer.persist(ctx, func() (err error) {
+		first, err = v.Source.Scan(ctx, source.Scan{Read: source.Read{Table: name, Bytes: 1}, Rows: 1})
+		return err
+	})
 	if err != nil {
 		return nil, &consumer.SourceError{Table: name, Err: err}
 	}

@@ -63,6 +63,7 @@ func (h *hasher) storedDocument(text []byte) uint64 {
 type image struct {
 	names []string // of a SQL row's columns
 	sums  []uint64 // for each of those, or one for a document
+	size  int      // of the source's row, in bytes
 }
 
 func (i image) exists() bool { return i.sums != nil }
@@ -118,6 +119,7 @@ func (c *comparison) readSource(ctx context.Context, suspects []*suspect) (image
 				row.Row = codec.Row{}
 			}
 			next := h.sourceImage(row.Row, names)
+			next.size = row.Size
 			if images = append(images, next); next.exists() {
 				names = next.names
 			}

@@ -140,7 +140,10 @@ func (c *comparison) awaitCopy(ctx context.Context, open []*suspect, since time.
 		case <-time.After(pause):
 		}
 		if c.stream != nil {
-			if behind, err = c.stream.behind(ctx, goal, at); err != nil {
+			if err := c.repairer.persist(ctx, func() (err error) {
+				behind, err = c.stream.behind(ctx, goal, at)
+				return err
+			}); err != nil {
 				return nil, at, "", err
 			}
 		}
@@ -153,7 +156,9 @@ func (c *comparison) awaitCopy(ctx context.Context, open []*suspect, since time.
 }
 
 func (c *comparison) tellDifferences(ctx context.Context, settled []*suspect) error {
-	for some := range slices.Chunk(settled, lookUpKeys) {
+	for len(settled) > 0 {
+		some := settled[:repairedAtOnce(settled)]
+		settled = settled[len(some):]
 		found := make([]Difference, len(some))
 		for i, s := range some {
 			d := Difference{Key: s.key, Verdict: Changed}

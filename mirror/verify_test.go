@@ -53,6 +53,7 @@ func (r *rig) withholdThree() {
 }
 
 func TestVerifyNamesAndRepairsWhatWasWithheld(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 3)
 	expectLines(t, r.verify(mirror.Check{}))
 	r.withholdThree()
@@ -64,6 +65,7 @@ func TestVerifyNamesAndRepairsWhatWasWithheld(t *testing.T) {
 }
 
 func TestRepairBringsBackATableThatWasDropped(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.copy.exec(t, `DROP TABLE "shop.t"`)
 	expectLines(t, r.verify(mirror.Check{Repair: true}), "0 missing repaired", "1 missing repaired", "9 missing repaired")
@@ -71,12 +73,14 @@ func TestRepairBringsBackATableThatWasDropped(t *testing.T) {
 }
 
 func TestColumnThatTheCopyLacksIsADifferenceThatOnlyALoadMends(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.withhold(func() { r.add("t", "level int", nil) })
 	expectLines(t, r.verify(mirror.Check{Repair: true}), "0 changed level", "1 changed level", "9 changed level")
 }
 
 func TestSpellingIsNoDifference(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.create("t", "price decimal(6,2)", "tags json")
 	r.put("t", row{"id": 1, "price": "1.5", "tags": `{"b":"\u0041","a":1.50}`})
@@ -103,6 +107,7 @@ func (b backwards) Scan(ctx context.Context, s source.Scan) (source.Chunk, error
 }
 
 func TestVerifyDoesNotDependOnTheOrderOfKeys(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.withhold(func() {
 		for id := 100; id < 45000; id++ {
@@ -135,6 +140,7 @@ func (r *rig) keepBusy() (stop func()) {
 }
 
 func TestVerifyTellsALiveStreamFromALoss(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 3)
 	stop := r.keepBusy()
 	for range 3 {
@@ -150,6 +156,7 @@ func TestVerifyTellsALiveStreamFromALoss(t *testing.T) {
 }
 
 func TestRowIsUnsettledUntilTheStreamShowsThatItHasCaughtUp(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 3)
 	r.put("t", row{"id": 0, "qty": 5})
 	r.hold()
@@ -184,6 +191,7 @@ func (d beforeRepair) Transact(ctx context.Context, lock target.Lock, fn func(co
 }
 
 func TestRepairDoesNotReviveARowThatIsDeletedMeanwhile(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.withhold(func() { r.put("t", row{"id": 2, "qty": 2}) })
 	r.copy.target = target.New(beforeRepair{target.DriverOf(r.copy.target), sync.OnceFunc(func() {
@@ -197,6 +205,7 @@ func TestRepairDoesNotReviveARowThatIsDeletedMeanwhile(t *testing.T) {
 }
 
 func TestRepairRefusesADatabaseThatIsNoCopy(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, 1)
 	r.create("t", "qty int")
 	r.put("t", row{"id": 1})
@@ -209,6 +218,7 @@ func TestRepairRefusesADatabaseThatIsNoCopy(t *testing.T) {
 }
 
 func TestVerifyRefusesAGroupThatIsNotTheMirrors(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.config.Group = "mistyped"
 	_, err := mirror.Verify(t.Context(), mirror.Check{Source: r.database, Copy: r.copy.target, Tables: []string{"t"}, Stream: &r.config},
@@ -219,6 +229,7 @@ func TestVerifyRefusesAGroupThatIsNotTheMirrors(t *testing.T) {
 }
 
 func TestTimeFromTheFutureShowsNoProgress(t *testing.T) {
+	t.Parallel()
 	r := loaded(t, 1)
 	r.put("t", row{"id": 0, "qty": 3})
 	r.log[len(r.log)-1].Source.Time = r.now.Add(time.Hour)

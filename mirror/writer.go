@@ -29,8 +29,10 @@ type writer struct {
 	patience time.Duration
 
 	// The rest is zero in a repair.
-	claim *target.Claim
-	group string
+	claim       *target.Claim
+	group       string
+	topics      []string // those that are known to be read
+	carriedOver bool     // as in [state], for the change in hand
 	// lane names this partition. With aligned, its DDL is in order with the rows of all its topic's.
 	lane    string
 	aligned bool
@@ -48,6 +50,11 @@ func (w *writer) announces(t *table) bool { return w.hasDDL && !t.isPostgres() }
 // isInOrder reports whether this partition's DDL is in order with a lane's events.
 func (w *writer) isInOrder(lane string) bool {
 	return lane == w.lane || w.aligned && path.Dir(lane) == path.Dir(w.lane) // a lane is topic/partition
+}
+
+// mayKeep reports whether a table is this group's, or no other's, or was filled from its topics under another group's name.
+func (w *writer) mayKeep(t *table) bool {
+	return t.Group == w.group || t.Group == "" || slices.ContainsFunc(t.Lanes, func(lane string) bool { return slices.Contains(w.topics, path.Dir(lane)) })
 }
 
 func (w *writer) isDone(e *codec.Event) bool {
