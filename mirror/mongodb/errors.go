@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	codeViewCycle              = 5
 	codeUnauthorized           = 13
 	codeAuthenticationFailed   = 18
 	codeNamespaceNotFound      = 26
@@ -26,6 +27,7 @@ const (
 	codeIndexKeySpecsConflict  = 86
 	codeWriteConflict          = 112
 	codeDocumentInvalid        = 121
+	codeNotSupportedOnView     = 167
 	codeNoSuchTransaction      = 251
 	codeTransactionTooLarge    = 257
 	codeTransactionExpired     = 290

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/consumer"
 	"github.com/milepost-cdc/milepost/internal/testkit/testenv"
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
@@ -30,6 +31,7 @@ func TestIntegrationTarget(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"FormerPosition": testFormerPosition, "ExactDocuments": testExactDocuments, "Refusals": testRefusals, "LargestDocuments": testLargestDocuments,
 		"ModerateValidator": testModerateValidator, "ClusteredIDs": testClusteredIDs,
+		"CollatedDelete": testCollatedDelete, "RejectedCreate": testRejectedCreate,
 		"DeadOwner": testDeadOwner, "DeadRepair": testDeadRepair, "Fairness": testFairness, "LocksWithoutQueue": testLocksWithoutQueue,
 		"CrashAmidSteps": testCrashAmidSteps, "StalledDrop": testStalledDrop, "ImpossibleStep": testImpossibleStep,
 	} {
@@ -156,4 +158,29 @@ func testClusteredIDs(t *testing.T, uri string) {
 	if count != len(documents) {
 		t.Errorf("scanned %d of %d", count, len(documents))
 	}
+}
+
+func testCollatedDelete(t *testing.T, uri string) {
+	f := newCopy(t, uri)
+	run(t, f.db, `{"create":"c","collation":{"locale":"en","strength":2}}`)
+	f.store("c", `{"_id":"Ed"}`, `{"_id":"jo"}`, `{"_id":1}`)
+	check(t, f.try(everything, func(ctx context.Context, tx target.Tx) error {
+		return tx.Write(ctx, f.table("c"), target.Changes{Deletes: rowsOf(`{"_id":"ed"}`, `{"_id":"jo"}`, `{"_id":1.0}`)})
+	}))
+	f.expectDocuments("c", `{"_id":"Ed"}`)
+}
+
+func testRejectedCreate(t *testing.T, uri string) {
+	f := newCopy(t, uri)
+	run(t, f.db, `{"create":"v","viewOn":"c","collation":{"locale":"fr"}}`)
+	f.expectRefusal(f.try(everything, func(ctx context.Context, tx target.Tx) error {
+		return tx.Create(ctx, target.Documents(codec.Name{Database: strings.ToLower(f.db.Name()), Table: "c"}), target.Model{})
+	}), "only in case")
+	err := f.try(everything, func(ctx context.Context, tx target.Tx) error {
+		return tx.Create(ctx, f.table("w"), target.Model{Change: f.change("create", "w", `{"viewOn":"v","pipeline":[]}`)})
+	})
+	if !errors.Is(err, errNotCreated) {
+		t.Errorf("a view on one with another collation: %v", err)
+	}
+	f.claim(0)
 }

@@ -182,15 +182,14 @@ func testStalledDrop(t *testing.T, uri string) {
 
 func testImpossibleStep(t *testing.T, uri string) {
 	f := newCopy(t, uri)
-	for _, err := range []error{
-		f.try(everything, func(ctx context.Context, tx target.Tx) error {
-			return tx.Create(ctx, f.table("c"), target.Model{Change: f.change("create", "c", `{"optionOfALaterVersion":1}`)})
-		}),
-		f.tryStore("c", `{"_id":1}`),
-	} {
-		if err == nil || errors.Is(err, target.ErrRefused) || !strings.Contains(err.Error(), "by hand") {
-			t.Errorf("got %v", err)
-		}
+	err := f.try(everything, func(ctx context.Context, tx target.Tx) error {
+		return tx.Create(ctx, f.table("c"), target.Model{Change: f.change("create", "c", `{"optionOfALaterVersion":1}`)})
+	})
+	if err == nil || errors.Is(err, target.ErrRefused) || !strings.Contains(err.Error(), "by hand") {
+		t.Errorf("got %v", err)
+	}
+	if err := f.tryStore("c", `{"_id":1}`); !errors.Is(err, target.ErrReshaped) {
+		t.Errorf("writing to it: %v", err)
 	}
 	run(t, f.db, `{"create":"c"}`)
 	f.store("c", `{"_id":1}`)

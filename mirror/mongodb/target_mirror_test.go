@@ -142,3 +142,19 @@ func TestLongMirrorOfAWorkload(t *testing.T) {
 		})
 	}
 }
+
+func TestLongMirrorOfViewsAndTimeSeries(t *testing.T) {
+	sourceURI, uri := testenv.Mongo(t), testenv.Mongo(t)
+	for name, cfg := range map[string]consumer.Config{"NoSource": {}, "Source": {Source: openSource(t, sourceURI)}} {
+		t.Run(name, func(t *testing.T) {
+			f := newMirror(t, sourceURI, uri, mongotest.RelayOptions{})
+			run(t, f.original, twoUsers, `{"create":"series","timeseries":{"timeField":"t"}}`,
+				`{"create":"v","viewOn":"plain","pipeline":[]}`, `{"create":"w","viewOn":"v","pipeline":[]}`, `{"drop":"w"}`, `{"drop":"v"}`,
+				`{"create":"v","viewOn":"plain","pipeline":[{"$match":{"email":"A"}}],"collation":{"locale":"en","strength":2}}`)
+			f.start(cfg)
+			f.apply()
+			f.apply(`{"collMod":"series","timeseries":{"granularity":"hours"}}`, `{"createIndexes":"series","indexes":[{"name":"t","key":{"t":1}}]}`, `{"drop":"series"}`)
+			f.expectDocuments("v", `{"_id":1,"email":"a"}`)
+		})
+	}
+}

@@ -110,6 +110,10 @@ func (d *targetDriver) modelOptions(ctx context.Context, name codec.Name, like t
 		}
 		stated = all[0]
 	}
+	// A view must have the collation of the views that it reads, as they were at this point of the stream.
+	if isSet(stated, "viewOn") {
+		return d.copiedOptions(stated), nil
+	}
 	now, err := original(ctx, like.Source, name)
 	if err != nil {
 		return nil, err
@@ -127,12 +131,13 @@ func sameKind(a, b bson.Raw) bool {
 }
 
 // alterCollection calls alter if the copy has the collection. It adds the name to any error.
+// It leaves a time series alone, since no stream has its documents or the options that it was made with.
 func (d *targetDriver) alterCollection(ctx context.Context, name codec.Name, alter func(*collectionRead) (bool, error)) (fits bool, err error) {
 	if name, err = d.resolve(name); err != nil {
 		return false, err
 	}
 	c, err := d.client.existing(ctx, name)
-	if fits = true; c != nil {
+	if fits = true; c != nil && c.info.Type != "timeseries" {
 		fits, err = alter(c)
 	}
 	if err != nil {
@@ -179,8 +184,13 @@ func (d *targetDriver) Match(ctx context.Context, from source.Source, name codec
 		return err == nil, err
 	}
 	return d.alterCollection(ctx, name, func(c *collectionRead) (bool, error) {
-		if now.info.Type != "collection" && now.info.Type != c.info.Type {
-			return true, nil // the source has dropped this one, as the stream is yet to say
+		if now.info.Type != "collection" {
+			// It cannot be loaded, so a misfit would not help. What does not fit yet, the stream is still to drop or change.
+			_, err := d.matchOptions(ctx, c, now.info.Options)
+			if code := errorCode(err); code == codeViewCycle || code == codeNotSupportedOnView {
+				err = nil
+			}
+			return true, err
 		}
 		if fits, err := d.matchOptions(ctx, c, now.info.Options); !fits || err != nil {
 			return fits, err

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/milepost-cdc/milepost/codec"
 	"github.com/milepost-cdc/milepost/mirror/internal/target"
@@ -44,6 +47,9 @@ func (tx *targetTx) Create(ctx context.Context, t *target.Table, like target.Mod
 	if err != nil {
 		return err
 	}
+	if err := tx.checkDatabaseCase(ctx, name); err != nil {
+		return err
+	}
 	settings, err := tx.driver.modelOptions(ctx, t.Name, like)
 	if err != nil {
 		return err
@@ -78,7 +84,21 @@ func (tx *targetTx) Rename(ctx context.Context, from, to codec.Name) (err error)
 	} else if taken {
 		return fmt.Errorf("%w: cannot %s, which exists", target.ErrRefused, step)
 	}
+	if err := tx.checkDatabaseCase(ctx, step.To); err != nil {
+		return err
+	}
 	return tx.putOff(ctx, step)
+}
+
+// checkDatabaseCase refuses a new collection whose database the server has under another spelling.
+func (tx *targetTx) checkDatabaseCase(ctx context.Context, name codec.Name) error {
+	databases, err := tx.catalog.Database().Client().ListDatabaseNames(ctx, bson.D{}, options.ListDatabases().SetAuthorizedDatabases(true))
+	for _, other := range databases {
+		if other != name.Database && strings.EqualFold(other, name.Database) {
+			return fmt.Errorf("%w: MongoDB collection %q: the target has the database %q, and cannot have two that differ only in case", target.ErrRefused, name, other)
+		}
+	}
+	return driverError(err)
 }
 
 func (tx *targetTx) putOff(ctx context.Context, step pendingStep) error {
@@ -89,21 +109,36 @@ func (tx *targetTx) putOff(ctx context.Context, step pendingStep) error {
 	return tx.moveIndexRecords(ctx, step.Name, step.To)
 }
 
-// finishPending returns once no step is pending.
-func (d *targetDriver) finishPending(ctx context.Context) error {
+// errNotCreated marks a create that the server rejects. It is given up, since it would hold up every group for ever.
+var errNotCreated = errors.New("the copy lacks it until you create it by hand")
+
+// finishPending returns once no step is pending. A create that it gives up is an error
+// if it is among the caller's own steps, and otherwise a warning.
+func (d *targetDriver) finishPending(ctx context.Context, own []pendingStep) error {
+	var givenUp error
 	lockAll := func(ctx context.Context, tx *targetTx) error { return tx.lockAll(ctx) }
 	for more := true; more; {
 		err := d.transact(ctx, ticket{Purpose: toLockAll}, lockAll, func(tx *targetTx) error {
 			if more = len(tx.head.Pending) > 1; len(tx.head.Pending) == 0 {
 				return nil
 			}
-			return tx.finishStep(ctx, tx.head.Pending[0])
+			step := tx.head.Pending[0]
+			err := tx.finishStep(ctx, step)
+			switch {
+			case !errors.Is(err, errNotCreated):
+				return err
+			case slices.ContainsFunc(own, func(s pendingStep) bool { return s.Name == step.Name }):
+				givenUp = errors.Join(givenUp, err)
+			default:
+				slog.WarnContext(ctx, "a collection of the copy could not be created", "error", err)
+			}
+			return nil
 		})
 		if err != nil {
-			return err
+			return errors.Join(givenUp, err)
 		}
 	}
-	return nil
+	return givenUp
 }
 
 func (tx *targetTx) finishStep(ctx context.Context, step pendingStep) error {
@@ -136,6 +171,8 @@ func (tx *targetTx) finishStep(ctx context.Context, step pendingStep) error {
 		return fmt.Errorf("trying to %s: %w", step, err)
 	case step.Action == createAction && errorCode(err) == codeNamespaceExists: // an earlier attempt was still running
 		return nil
+	case step.Action == createAction && errorCode(err) != codeUnauthorized: // another group's user may have the right
+		return fmt.Errorf("cannot %s: %w; %w", step, err, errNotCreated)
 	}
 	return fmt.Errorf("cannot %s: %w; the mirror goes on once it can, or once you have done that by hand", step, err)
 }

@@ -111,7 +111,7 @@ func TestLongTargetTransactionTooLarge(t *testing.T) {
 		if errors.Is(err, codec.ErrUnavailable) && attempt < 2*maxAborts {
 			continue
 		}
-		if err == nil || errors.Is(err, target.ErrRefused) || !strings.Contains(err.Error(), "too large") {
+		if err == nil || errors.Is(err, target.ErrRefused) || !strings.Contains(err.Error(), "Config.BatchEvents") {
 			t.Fatalf("attempt %d: %v", attempt, err)
 		}
 		return

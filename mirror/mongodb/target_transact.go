@@ -74,7 +74,7 @@ func (d *targetDriver) Transact(ctx context.Context, lock target.Lock, fn func(c
 		return d.setIndexesAside(ctx, *used.unfit, err)
 	}
 	if err = d.aborts.check(turn.Key, used.written, err); err == nil && len(used.pending) > 0 {
-		return d.finishPending(ctx)
+		return d.finishPending(ctx, used.pending)
 	}
 	return err
 }
@@ -91,7 +91,7 @@ func (d *targetDriver) transactWhenSettled(ctx context.Context, turn ticket, loc
 		if !errors.Is(err, errUnsettled) {
 			return err
 		}
-		if err := d.finishPending(ctx); err != nil {
+		if err := d.finishPending(ctx, nil); err != nil {
 			return err
 		}
 	}
@@ -202,7 +202,7 @@ const (
 	maxAborts        = 5
 )
 
-const tooLargeAdvice = "make the batches smaller, or raise the server's cache size or its transactionLifetimeLimitSeconds"
+const tooLargeAdvice = "lower Config.BatchEvents (--batch-events), or raise the server's cache size or its transactionLifetimeLimitSeconds"
 
 // abortCounter counts the large transactions that the server has aborted in a row, for each partition.
 type abortCounter struct {

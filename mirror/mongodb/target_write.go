@@ -64,10 +64,11 @@ func (w *collectionWrite) write(ctx context.Context, changes target.Changes) err
 	if err != nil {
 		return err
 	}
-	stale, err := appendIDs(slices.DeleteFunc(slices.Clone(ids), exempt.has), changes.Deletes, 0)
+	deleted, err := w.deletedIDs(ctx, changes.Deletes)
 	if err != nil {
 		return err
 	}
+	stale := append(slices.DeleteFunc(slices.Clone(ids), exempt.has), deleted...)
 
 	deletes := bulk{to: w.collection}
 	for filter := range w.idFilters(stale) {
@@ -83,6 +84,32 @@ func (w *collectionWrite) write(ctx context.Context, changes target.Changes) err
 		return err
 	}
 	return w.store(ctx, rows, ids, exempt)
+}
+
+// deletedIDs returns the ids of the keys. Under a collation it leaves out those that are not stored in that
+// very spelling: the delete of "ed" may come after the insert of "Ed", from another partition.
+func (w *collectionWrite) deletedIDs(ctx context.Context, keys []target.Row) ([]bson.RawValue, error) {
+	ids, err := appendIDs(nil, keys, 0)
+	if err != nil || w.info.collation() == nil {
+		return ids, err
+	}
+	stored := map[string]bool{}
+	for filter := range w.idFilters(ids) {
+		for document, err := range w.find(ctx, filter, options.Find().SetProjection(idAscending), 0) {
+			if err != nil {
+				return nil, err
+			}
+			spelling, err := comparableID(document.Lookup("_id"))
+			if err != nil {
+				return nil, err
+			}
+			stored[spelling] = true
+		}
+	}
+	return slices.DeleteFunc(ids, func(id bson.RawValue) bool {
+		spelling, err := comparableID(id)
+		return err == nil && !stored[spelling]
+	}), nil
 }
 
 // store inserts the rows, whose ids are given, but replaces those that are exempt.
