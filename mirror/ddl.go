@@ -31,7 +31,7 @@ func (s *store) changeSchema(ctx context.Context, e *codec.Event, last lastStep)
 }
 
 // rowless matches the statements that package ddl leaves Unknown, and that change no table's rows or columns.
-var rowless = regexp.MustCompile(`(?is)^(\s|/\*([^!].*?)??\*/|/\*!\d*|\*/|(--|#)[^\n]*\n|USE\s[^;]*;|SET\s+STATEMENT\s.*?\sFOR\s)*(` +
+var rowless = regexp.MustCompile(`(?is)^(\s|/\*([^!*][^*]*)?\*+([^/*][^*]*\*+)*/|/\*!\d*|\*/|(--|#)[^\n]*\n|USE\s[^;]*;|SET\s+STATEMENT\s.*?\sFOR\s)*(` +
 	`(CREATE|ALTER|DROP|RENAME)(\s|\*/|/\*!\d*|OR\s+REPLACE|ALGORITHM\s*=\s*\w+|DEFINER\s*=\s*\S+|SQL\s+SECURITY\s+\w+|AGGREGATE|UNDO|GLOBAL)+` +
 	`(VIEW|TRIGGER|PROCEDURE|FUNCTION|EVENT|USER|ROLE|SEQUENCE|TEMPORARY|TABLESPACE|SERVER|PLACEMENT|RESOURCE|SPATIAL\s+REFERENCE|INSTANCE)|` +
 	`GRANT|REVOKE|ANALYZE|OPTIMIZE|REPAIR|FLUSH|BEGIN|COMMIT|RELEASE|XA\s+(START|END|PREPARE|COMMIT)|SET\s+(PASSWORD|DEFAULT\s+ROLE)|COMMENT|SAVEPOINT|INSTALL|UNINSTALL)\b`)

@@ -143,7 +143,9 @@ func TestChangeThatRewritesValuesLoadsTheTable(t *testing.T) {
 		},
 		"computed":    func(r *rig) { r.add("t", "twice int DEFAULT (rand())", 4) },
 		"unsent rows": func(r *rig) { r.run("ALTER TABLE t TRUNCATE PARTITION p0", func() { delete(r.tables["t"].rows, 0) }) },
-		"not known":   func(r *rig) { r.run("IMPORT TABLE FROM 't.sdi'", func() { delete(r.tables["t"].rows, 0) }) },
+		"not known": func(r *rig) {
+			r.run("/* a */ IMPORT TABLE FROM 't.sdi' /* b */ COMMENT", func() { delete(r.tables["t"].rows, 0) })
+		},
 		"letter case": func(r *rig) { r.run("TRUNCATE T", func() { clear(r.tables["t"].rows) }) },
 	} {
 		t.Run(name, func(t *testing.T) {

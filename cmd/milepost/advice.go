@@ -44,6 +44,7 @@ var adviceInFlags = []string{
 	"Config.Retention", "--retention",
 	"Retention.Tombstones", "--tombstone-retention",
 	"Config.Tables", "--table",
+	"Config.BatchEvents", "--batch-events",
 	"ReloadOnLoss", "--reload-on-loss",
 	"WholeTransactions", "--whole-transactions",
 	"AlignDDL", "--align-ddl",

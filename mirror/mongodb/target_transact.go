@@ -202,7 +202,7 @@ const (
 	maxAborts        = 5
 )
 
-const tooLargeAdvice = "lower Config.BatchEvents (--batch-events), or raise the server's cache size or its transactionLifetimeLimitSeconds"
+const tooLargeAdvice = "lower Config.BatchEvents, or raise the server's cache size or its transactionLifetimeLimitSeconds"
 
 // abortCounter counts the large transactions that the server has aborted in a row, for each partition.
 type abortCounter struct {
