@@ -49,10 +49,7 @@ func TestRowFromBeforeALoadNeedsTheSourceStill(t *testing.T) {
 	r := loaded(t, 2)
 	r.put("t", row{"id": 2, "qty": 2})
 	r.truncate("t")
-	r.hold()
-	held := r.queues[0]
-	r.queues[0] = nil
-	r.expectEqual()
-	r.queues[0], r.config.Source, r.config.Tables = held, nil, nil
+	r.expectEqualWithoutFirst()
+	r.config.Source, r.config.Tables = nil, nil
 	expectChangeError(t, r.finish(), "before its last load")
 }

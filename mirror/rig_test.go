@@ -275,6 +275,16 @@ func (r *rig) expectEqual() {
 	}
 }
 
+// expectEqualWithoutFirst is expectEqual while the first partition lags: its queue is kept back, to be sent later.
+func (r *rig) expectEqualWithoutFirst() {
+	r.t.Helper()
+	r.hold()
+	held := r.queues[0]
+	r.queues[0] = nil
+	r.expectEqual()
+	r.queues[0] = held
+}
+
 func (r *rig) difference() string {
 	got, want := r.copy.dump(r.t), r.dump()
 	if maps.EqualFunc(got, want, slices.Equal) {

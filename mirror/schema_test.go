@@ -88,10 +88,7 @@ func TestRowsFromBeforeATruncateDoNotOutliveItsLoad(t *testing.T) {
 	r.truncate("t")
 	r.put("t", row{"id": 1, "qty": 2, "note": "newer"})
 	check(t, r.deliver(1, ddlPartition))
-	held := r.queues[0]
-	r.queues[0] = nil
-	r.expectEqual()
-	r.queues[0] = held
+	r.expectEqualWithoutFirst()
 	r.expectEqual()
 	r.expectLoads(1)
 }
@@ -104,10 +101,7 @@ func TestRowsFromBeforeALostTruncateDoNotOutliveTheLoad(t *testing.T) {
 	r.truncate("t")
 	r.send(ddlPartition, 1)
 	check(t, r.sub.Purge(ddlPartition, r.ends[ddlPartition]))
-	held := r.queues[0]
-	r.queues[0] = nil
-	r.expectEqual()
-	r.queues[0] = held
+	r.expectEqualWithoutFirst()
 	r.expectEqual()
 }
 

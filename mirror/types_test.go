@@ -51,11 +51,7 @@ func TestRoundingThatALoadRanAheadOf(t *testing.T) {
 	r.useSource("t")
 	r.put("t", row{"id": 1, "price": "1.25"})
 	r.redefine("t", "price", "price decimal(10,1)", becomes("1.3"))
-	r.hold()
-	held := r.queues[0]
-	r.queues[0] = nil
-	r.expectEqual()
-	r.queues[0] = held
+	r.expectEqualWithoutFirst()
 	r.expectEqual()
 }
 
