@@ -25,7 +25,7 @@ type writer struct {
 	options Options
 	latest  *atomic.Pointer[catalog] // the newest that this process has read
 	logger  *slog.Logger
-	// patience is how long an outage is waited out: for ever if it is zero, and not at all if it is negative.
+	// patience is how long an outage is waited out: for ever if it is zero, and otherwise never less than a lock's conflict takes.
 	patience time.Duration
 
 	// The rest is zero in a repair.

@@ -59,7 +59,7 @@ source, use 'milepost verify'.`,
 	m.target.flag(cmd)
 	sourceFlag(cmd, &m.sourceURL, "`URL` of the database, to complete rows\nand to load each --table")
 	letterFlag(cmd, &m.letterFile)
-	parsedFlag(cmd, &m.cfg.RetryFor, "retry-for", "duration", "to wait out an outage of the copy;\n0 for not at all (default forever)", parseRetryFor)
+	parsedFlag(cmd, &m.cfg.RetryFor, "retry-for", "duration", "to wait out an outage of the copy;\nat least 5s (default forever)", parseRetryFor)
 	f := cmd.Flags()
 	f.StringSliceVar(&m.tables, "table", nil, "copy only this `db.table`, or several")
 	f.BoolVar(&m.options.Adopt, "adopt", false, "treat tables that the copy already has\nas the mirror's own, to drop or empty")
