@@ -89,15 +89,7 @@ func (x *txn) doubtColumn(c change, col *column, problem string) error {
 	part := t.part(func(other *column) bool { return other == col })
 	at := slices.Index(part.Columns, col.Column)
 	for cursor, more := []byte(nil), true; more && err == nil; more = cursor != nil {
-		var keys []target.Row
-		if cursor, err = x.tx.Scan(x.ctx, part, cursor, pageRows, func(row target.Row) error {
-			if row[at] == nil {
-				keys = append(keys, cloneRow(keyOf(part, row)))
-			}
-			return nil
-		}); err == nil {
-			err = x.editList(nulls, part, keys, nil)
-		}
+		cursor, err = x.listPage(nulls, part, cursor, func(row target.Row) bool { return row[at] == nil })
 	}
 	return err
 }

@@ -136,7 +136,7 @@ func (f *effect) add(c *change) (err error) {
 		return err
 	}
 	// Under a collation that ignores case, a row that was looked up may have another key than was asked for.
-	if c.Op == codec.Update && !c.OldKey.IsZero() || c.fromSource && c.Op == codec.Update || c.Flags.Has(codec.LookedUp) {
+	if movesRow(c.Event) || c.fromSource && c.Op == codec.Update || c.Flags.Has(codec.LookedUp) {
 		for _, key := range keysOf(c.Event) {
 			if err := f.remove(c, key); err != nil {
 				return err

@@ -67,6 +67,20 @@ func (x *txn) editList(l keyList, of *target.Table, add, remove []target.Row) er
 	return x.tx.Write(x.ctx, l.table(), c)
 }
 
+// listPage adds to a list the keys of those rows that match, among a page that follows the cursor. It returns the next cursor, or nil.
+func (x *txn) listPage(l keyList, of *target.Table, cursor []byte, match func(target.Row) bool) (next []byte, err error) {
+	var keys []target.Row
+	if next, err = x.tx.Scan(x.ctx, of, cursor, pageRows, func(row target.Row) error {
+		if match(row) {
+			keys = append(keys, cloneRow(keyOf(of, row)))
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return next, x.editList(l, of, keys, nil)
+}
+
 // readList returns up to limit of a list's keys.
 func (x *txn) readList(l keyList, limit int) (keys []target.Row, err error) {
 	_, err = x.tx.Scan(x.ctx, l.table(), nil, limit, func(row target.Row) error {

@@ -39,15 +39,8 @@ func (s *store) beginLoad(ctx context.Context, e *codec.Event) error {
 	for cursor, more := []byte(nil), stale != ""; more; more = cursor != nil {
 		var next []byte
 		if err := s.transact(ctx, inTable(func(x *txn, t *table) (err error) {
-			var keys []target.Row
-			part := t.keys()
-			if next, err = x.tx.Scan(x.ctx, part, cursor, pageRows, func(row target.Row) error {
-				keys = append(keys, cloneRow(keyOf(part, row)))
-				return nil
-			}); err != nil {
-				return err
-			}
-			return x.editList(stale, part, keys, nil)
+			next, err = x.listPage(stale, t.keys(), cursor, func(target.Row) bool { return true })
+			return err
 		})); err != nil {
 			return err
 		}

@@ -60,8 +60,11 @@ func (x *txn) lookUp(changes []change) ([]change, error) {
 	return settled, nil
 }
 
+// movesRow reports an update that gives its row another key.
+func movesRow(e *codec.Event) bool { return e.Op == codec.Update && !e.OldKey.IsZero() }
+
 func keysOf(e *codec.Event) []codec.Row {
-	if e.Op == codec.Update && !e.OldKey.IsZero() {
+	if movesRow(e) {
 		return []codec.Row{e.OldKey, e.Key}
 	}
 	return []codec.Row{e.Key}
@@ -73,8 +76,9 @@ func (x *txn) readRows(t *table, events []*codec.Event, room *int) (map[string]c
 	lookup := source.Lookup{Read: source.Read{Table: t.Name, Bytes: readBytes}}
 	for _, e := range events {
 		for _, key := range keysOf(e) {
-			if _, asked := rows[key.Canonical()]; !asked {
-				rows[key.Canonical()], lookup.Keys = codec.Row{}, append(lookup.Keys, key)
+			id := key.Canonical()
+			if _, asked := rows[id]; !asked {
+				rows[id], lookup.Keys = codec.Row{}, append(lookup.Keys, key)
 			}
 		}
 		if last := len(lookup.Seen) - 1; e.Source != (codec.Source{}) && (last < 0 || lookup.Seen[last] != e.Source) {

@@ -132,7 +132,7 @@ func (x *txn) admit(t *table, e *codec.Event) error {
 			return x.reload(t, e, "its rows come through several partitions, and one of them has changed its key")
 		}
 	}
-	if e.Op != codec.Update || e.OldKey.IsZero() {
+	if !movesRow(e) {
 		return nil
 	}
 	return x.admitMove(t, e)

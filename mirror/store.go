@@ -22,7 +22,8 @@ type store struct {
 	partition consumer.Partition
 	state     state
 
-	events []*codec.Event // since the last Save
+	events  []*codec.Event // since the last Save
+	loading int64          // the last load for which it has looked for a topic of DDL
 	// doubted has the time at which each doubt was first seen, by its list.
 	doubted map[keyList]time.Time
 }
@@ -141,12 +142,14 @@ func (s *store) save(x *txn, position []byte, changes int) error {
 }
 
 func (s *store) writeRows(ctx context.Context, events []*codec.Event, last lastStep) error {
-	if events[0].Pos.Offset < 0 {
-		// Loaded rows come to one partition, which may be of another topic than their table's.
-		s.hasDDL = s.hasDDL || slices.ContainsFunc(s.mirror.consumer.Status().Partitions, func(p consumer.PartitionStatus) bool {
-			return hasDDL(&s.mirror.config, p.Partition.Topic)
-		})
-		if err := s.beginLoad(ctx, events[0]); err != nil {
+	if first := events[0]; first.Pos.Offset < 0 {
+		if !s.hasDDL && first.Load != s.loading { // loaded rows come to one partition, which may be of another topic than their table's
+			s.loading = first.Load
+			s.hasDDL = slices.ContainsFunc(s.mirror.consumer.Status().Partitions, func(p consumer.PartitionStatus) bool {
+				return hasDDL(&s.mirror.config, p.Partition.Topic)
+			})
+		}
+		if err := s.beginLoad(ctx, first); err != nil {
 			return err
 		}
 	}
