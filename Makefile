@@ -44,10 +44,10 @@ deps:
 vuln:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./...
 
-# One package at a time: each starts servers of its own.
+# One package at a time: each starts servers of its own. Never from the cache, which does not see the programs that a test builds.
 integration:
 	scripts/install-servers.sh kafka kafka26 debezium debezium_mysql canal mongodb mongodb_connector mysql postgres promtool
-	$(call each-module,go test -tags integration -p 1 -run '^TestIntegration' ./...)
+	$(call each-module,go test -count 1 -tags integration -p 1 -run '^TestIntegration' ./...)
 
 # The tests on real servers that are too long for CI.
 trials:
